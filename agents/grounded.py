@@ -235,6 +235,7 @@ class GroundedAgent(StoredAgent):
         )
         if not all("split" in example.setting for example in examples):  # No teacher of ours has shown these.
             output["selected_knowledge"] = [list(example.text.knowledge) for example in examples]
+            output["sources"] = [[each._asdict() for each in example.text.cited] for example in examples]
             output["triples"] = [[list(triple) for triple in example.text.triples] for example in examples]
         enters_history = [not example.label or self.opt["use_reply"] == "model" for example in examples]
         if self.run.token_origins or any(enters_history):

@@ -7,6 +7,7 @@ from typing import Any
 from parlai.core.message import Message
 
 from parlai_kg.corpora.jsonl import parse_triples
+from parlai_kg.dialogue import Sentence
 from parlai_kg.knowledge.grounding import Grounder, LiveDialogue
 from parlai_kg.knowledge.messages import reply_of, strings, topic_of, user_text
 from parlai_kg.text.turns import TurnText
@@ -50,11 +51,12 @@ class History:
         ours = "kg_setting" in message  # Then its teacher has applied the flags.
         earlier = [*self.knowledge, *strings(message.get("user_knowledge"))]
         if "selected_knowledge" in message and (ours or self.grounder.mode != "none"):
-            self.knowledge = strings(message["selected_knowledge"])
+            sentences = [Sentence(text) for text in strings(message["selected_knowledge"])]
         else:
-            self.knowledge = self.live.knowledge(reply_of(message))
+            sentences = self.live.knowledge(reply_of(message))
+        self.knowledge = [sentence.text for sentence in sentences]
         if "triples" in message and (ours or self.grounder.triple_settings.triples != "none"):
             triples = message["triples"] if ours else parse_triples(message["triples"] or ())
         else:
             triples = self.live.triples()
-        return TurnText(list(self.utterances), self.knowledge, earlier, triples)
+        return TurnText(list(self.utterances), self.knowledge, earlier, triples, sentences)

@@ -10,10 +10,12 @@ MAX_MESSAGE_CHARS = 100_000
 
 
 class Sentence(NamedTuple):
-    """A piece of knowledge, with the title of the page or file that it comes from."""
+    """A piece of knowledge, with the title of the page or section that it comes from."""
 
     text: str
     title: str = ""
+    source: str = ""
+    """Where a reader finds it, as in `manuals/pump.pdf, page 3`."""
 
 
 @dataclass(frozen=True, slots=True)

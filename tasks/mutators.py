@@ -49,10 +49,10 @@ class PrependMutator(GroundingMutator):
         for message, user, reply in zip(episode, dialogue.utterances[::2], dialogue.utterances[1::2], strict=True):
             past.append(user.text)
             knowledge = message.get("selected_knowledge")
-            knowledge = self.grounder.knowledge(past, reply) if knowledge is None else strings(knowledge)
+            knowledge = [each.text for each in self.grounder.knowledge(past, reply)] if knowledge is None else knowledge
             triples = "; ".join(" ".join(triple) for triple in message.get("triples") or ())
             # Stock agents cut a long input from the left, so what matters least comes first.
-            lines = [triples and f"triples: {triples}", *(f"knowledge: {sentence}" for sentence in knowledge)]
+            lines = [triples and f"triples: {triples}", *(f"knowledge: {sentence}" for sentence in strings(knowledge))]
             message.force_set("text", "\n".join(line for line in (*lines, message.get("text")) if line))
             message.force_set("kg_user_text", user.text)
             past.append(reply.text)

@@ -1,18 +1,13 @@
 """The teacher that all of our tasks share: dialogues in, messages with knowledge and triples out."""
 
-import json
-import random
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from pathlib import Path
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
-from parlai.core.teachers import FixedDialogTeacher
 from parlai.utils import logging
 from parlai.utils.data import DatatypeHelper
 
@@ -23,6 +18,7 @@ from parlai_kg.knowledge.grounding import Grounder, pool
 from parlai_kg.knowledge.messages import NO_KNOWLEDGE, SILENCE
 from parlai_kg.knowledge.settings import add_knowledge_flags, other_graph, stored_setting
 from parlai_kg.knowledge.tfidf import REACH
+from parlai_kg.tasks.order import OrderedTeacher
 from parlai_kg.tasks.scoring import Scoring
 
 
@@ -37,11 +33,9 @@ class Corpus:
     grounder: Grounder
     setting: dict[str, Any]
     scoring: Scoring
-    resumed_at: int
-    """How many dialogues the run that this one resumes had been given."""
 
 
-class GroundedTeacher(FixedDialogTeacher, ABC):
+class GroundedTeacher(OrderedTeacher, ABC):
     task: ClassVar[str]
     topic_in_text = False
 
@@ -96,8 +90,8 @@ class GroundedTeacher(FixedDialogTeacher, ABC):
         triples = grounder.builder.for_corpus(dialogues)
         self._announce(setting)
         replies = [dialogue.replies for dialogue in dialogues]
-        scoring, resumed_at = Scoring(self.opt, self.all_texts), int(self._epochs_done() * len(dialogues))
-        return Corpus(dialogues, replies, len(given), triples, grounder, setting, scoring, resumed_at)
+        scoring = Scoring(self.opt, self.all_texts)
+        return Corpus(dialogues, replies, len(given), triples, grounder, setting, scoring)
 
     def _grounder(self, dialogues: list[Dialogue]) -> Grounder:
         """The command line wins, then the model's setting, then the task's."""
@@ -128,29 +122,11 @@ class GroundedTeacher(FixedDialogTeacher, ABC):
         if graph := other_graph(self.stored(), setting["graph_fingerprint"]):
             logging.warning(f"The model was trained on graph {graph}, and this is {setting['graph_fingerprint']}.")
 
-    def _epochs_done(self) -> float:
-        model_file, init_model = self.opt.get("model_file"), self.opt.get("init_model")
-        statistics = Path(f"{init_model if init_model == f'{model_file}.checkpoint' else model_file}.trainstats")
-        if not (self.cycle and statistics.exists()):
-            return 0.0
-        return json.loads(statistics.read_bytes()).get("total_epochs", 0.0)
-
     def num_episodes(self) -> int:
         return len(self.corpus.dialogues)
 
     def num_examples(self) -> int:
         return self.corpus.examples
-
-    def next_episode_idx(self, num_eps: int | None = None, loop: bool | None = None) -> int:
-        """Training meets each dialogue once an epoch. Workers share them out, and a resumed run goes on in place."""
-        if not self.cycle:
-            return super().next_episode_idx(num_eps, loop=False)
-        self.index.value += 1
-        worker = self.opt.get("background_index")
-        count = self.index.value if worker is None else self.index.value * self.opt["num_workers"] + worker
-        epoch, place = divmod(self.corpus.resumed_at + count, self.num_episodes())
-        seed = f"{self.opt.get('seed')} {self.opt.get('teacher_seed')} {epoch}"
-        return _shuffled(self.num_episodes(), seed)[place] if self.random else place
 
     def get(self, episode_idx: int, entry_idx: int = 0) -> Message:
         corpus = self.corpus
@@ -165,8 +141,8 @@ class GroundedTeacher(FixedDialogTeacher, ABC):
             text="\n".join(line for line in lines if line) or SILENCE,
             labels=[reply.text],
             chosen_topic=dialogue.topic,
-            knowledge="".join(f"{title} {text}".strip() + "\n" for text, title in candidates),
-            selected_knowledge=corpus.grounder.knowledge(query, marked, dialogue.background),
+            knowledge="".join(f"{each.title} {each.text}".strip() + "\n" for each in candidates),
+            selected_knowledge=[each.text for each in corpus.grounder.knowledge(query, marked, dialogue.background)],
             triples=[list(triple) for triple in corpus.triples[episode_idx][entry_idx]],
             kg_dialogue=dialogue.id,
             kg_turn=entry_idx,
@@ -186,8 +162,3 @@ class GroundedTeacher(FixedDialogTeacher, ABC):
     def custom_evaluation(self, teacher_action: Message, labels: Sequence[str] | None, model_response: Message) -> None:
         for name, metric in self.corpus.scoring.score(teacher_action, labels or (), model_response).items():
             self.metrics.add(name, metric)
-
-
-@lru_cache(maxsize=8)
-def _shuffled(size: int, seed: str) -> list[int]:
-    return random.Random(seed).sample(range(size), size)

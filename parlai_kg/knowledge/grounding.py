@@ -43,7 +43,7 @@ class Grounder:
             "saw_answer": self.mode == "oracle" or (scope == "whole-dialogue" and triples.triples != "none"),
         }
 
-    def knowledge(self, past: Sequence[str], reply: Utterance, background: Sequence[Sentence] = ()) -> list[str]:
+    def knowledge(self, past: Sequence[str], reply: Utterance, background: Sequence[Sentence] = ()) -> list[Sentence]:
         """The sentences for `reply`. Only `oracle` reads its text, and only `gold` what its speaker used.
 
         Where nothing says what the speaker used, as in live chat, `gold` selects.
@@ -51,15 +51,15 @@ class Grounder:
         if self.mode == "none":
             return []
         if self.mode in ("gold", None) and not self.documents and (reply.used is not None or background):
-            return [sentence.text for sentence in (*(reply.used or ()), *background)]
+            return [*(reply.used or ()), *background]
         if self.documents:  # The bot recites its sentence, which would then win every later turn. The topic stays.
             past = [text for number, text in enumerate(past) if not number or (len(past) - number) % 2]
         selector = self.documents or _selector(pool(reply, background))
-        return [sentence.text for sentence in selector.select([reply.text] if self.mode == "oracle" else past)]
+        return selector.select([reply.text] if self.mode == "oracle" else past)
 
 
 def pool(reply: Utterance, background: Sequence[Sentence]) -> tuple[Sentence, ...]:
-    shared = (Sentence(text, title) for whole, title in background for text in split_sentences(whole))
+    shared = (whole._replace(text=text) for whole in background for text in split_sentences(whole.text))
     return (*reply.candidates, *shared)
 
 
@@ -79,7 +79,7 @@ class LiveDialogue:
         self.past.append(text)
         self.unread.append(text)
 
-    def knowledge(self, reply: Utterance) -> list[str]:
+    def knowledge(self, reply: Utterance) -> list[Sentence]:
         return self.grounder.knowledge(list(self.past), reply)
 
     def triples(self) -> list[Triple]:

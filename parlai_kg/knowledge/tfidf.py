@@ -29,7 +29,7 @@ class TfidfSelector:
 
     def __init__(self, candidates: Sequence[Sentence]) -> None:
         self.candidates = candidates
-        texts = [f"{title} {text}" for text, title in candidates]
+        texts = [f"{each.title} {each.text}" for each in candidates]
         self.columns: dict[str, int] = {}
         if any(map(_terms, texts)):
             vectorizer = TfidfVectorizer(analyzer=_terms, sublinear_tf=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from parlai_kg.dialogue import Triple
+from parlai_kg.dialogue import Sentence, Triple
 from parlai_kg.models.base import Tokens, Turn
 from parlai_kg.text.tokenizer import Tokenizer
 
@@ -20,6 +20,8 @@ class TurnText(NamedTuple):
     knowledge: Sequence[str] = ()
     earlier_knowledge: Sequence[str] = ()
     triples: Sequence[Triple] = ()
+    cited: Sequence[Sentence] = ()
+    """`knowledge`, with each sentence's title and source where they are known."""
 
     @property
     def sources(self) -> list[str]:

@@ -18,7 +18,7 @@ from parlai_kg.files import home
 from parlai_kg.language import model_folder
 from parlai_kg.triples.builder import TripleBuilder
 
-VERSION = 1
+VERSION = 2
 """Raise it when the stored form changes."""
 RULES = (
     *("conceptnet/graph", "triples/names", "triples/concepts", "triples/rewriting"),

@@ -41,6 +41,7 @@ class ReplyTriples(Sequence[Sequence[Triple]]):
         spoken = [0, *accumulate(bool(turn.text.strip()) for turn in dialogue.utterances)]
         self._replies = [(dialogue.utterances[i].triples, spoken[i]) for i in dialogue.replies]
         self._packed = packed
+        self._texts, self._spoken = [turn.text for turn in dialogue.utterances], spoken
 
     def __len__(self) -> int:
         return len(self._replies)
@@ -51,8 +52,13 @@ class ReplyTriples(Sequence[Sequence[Triple]]):
         given, position = self._replies[reply]
         if given is not None:
             return list(given)
-        built = _unpack(self._packed)
+        built = _unpack(self._packed)["triples"]
         return [tuple(triple) for triple in built[min(position, len(built) - 1)]]  # The whole dialogue has one set.
+
+    def resolved(self, position: int) -> str:
+        """An utterance with names for its pronouns, from the past alone. As it was said, where nothing was built."""
+        changed = _unpack(self._packed)["resolved"] if self._packed and self._texts[position].strip() else {}
+        return changed.get(str(self._spoken[position]), self._texts[position])
 
 
 def corpus_triples(builder: TripleBuilder, dialogues: Sequence[Dialogue]) -> Sequence[Sequence[Sequence[Triple]]]:
@@ -118,19 +124,21 @@ def _worker_builder(settings: TripleSettings, allennlp: AllenNlpPaths, key: str)
 
 
 def _pack_all(builder: TripleBuilder, task: Mapping[str, Conversation]) -> dict[str, bytes]:
-    return {key: zlib.compress(json.dumps(_triples(builder, talk)).encode()) for key, talk in task.items()}
+    return {key: zlib.compress(json.dumps(_record(builder, talk)).encode()) for key, talk in task.items()}
 
 
-def _triples(builder: TripleBuilder, conversation: Conversation) -> list[list[Triple]]:
-    """The triples after no utterance, after one, and so on; or the whole dialogue's alone."""
+def _record(builder: TripleBuilder, conversation: Conversation) -> dict[str, Any]:
+    """The triples after no utterance, after one, and so on, or the whole dialogue's alone; and the rewritten texts."""
     whole = builder.settings.triple_scope == "whole-dialogue"
     state = DialogueState(builder, conversation.topic, whole=whole)
     if whole:
         list(state.add_each(conversation.texts))
-        return [state.triples()]
-    return [state.triples(), *(state.triples() for _ in state.add_each(conversation.texts))]
+        triples = [state.triples()]
+    else:
+        triples = [state.triples(), *(state.triples() for _ in state.add_each(conversation.texts))]
+    return {"triples": triples, "resolved": {n: turn.resolved for n, turn in enumerate(state.turns) if turn.edits}}
 
 
 @lru_cache(maxsize=64)
-def _unpack(packed: bytes) -> list[list[list[str]]]:
+def _unpack(packed: bytes) -> dict[str, Any]:
     return json.loads(zlib.decompress(packed))
