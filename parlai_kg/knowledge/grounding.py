@@ -8,7 +8,7 @@ from typing import Any
 from parlai_kg.dialogue import Sentence, Triple, Utterance
 from parlai_kg.errors import KgError
 from parlai_kg.knowledge.sentences import read_document, split_sentences
-from parlai_kg.knowledge.settings import KnowledgeSettings
+from parlai_kg.knowledge.settings import KnowledgeSettings, saw_answer
 from parlai_kg.knowledge.tfidf import REACH, TfidfSelector
 from parlai_kg.triples.builder import TripleBuilder
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
@@ -22,6 +22,7 @@ class Grounder:
     def __init__(self, *layers: Mapping[str, Any]) -> None:
         settings = KnowledgeSettings.read(*layers)
         self.mode = settings.knowledge
+        self.selector = "tfidf" if self.mode == "oracle" else settings.selector
         self.triple_settings = TripleSettings.read(*layers)
         self.allennlp = AllenNlpPaths.read(*layers)
         self.documents = TfidfSelector(read_document(settings.documents)) if settings.documents else None
@@ -36,12 +37,9 @@ class Grounder:
         """What travels with a figure. `given`: the data brings its own triples."""
         triples = self.triple_settings
         scope = "given" if given and triples.triples != "none" else triples.triple_scope
-        return {
-            "knowledge": self.mode,
-            **triples.as_dict(),
-            "triple_scope": scope,
-            "saw_answer": self.mode == "oracle" or (scope == "whole-dialogue" and triples.triples != "none"),
-        }
+        selector = None if self.mode in ("gold", "none") else self.selector
+        setting = {"knowledge": self.mode, "selector": selector, **triples.as_dict(), "triple_scope": scope}
+        return {**setting, "saw_answer": saw_answer(setting)}
 
     def knowledge(self, past: Sequence[str], reply: Utterance, background: Sequence[Sentence] = ()) -> list[Sentence]:
         """The sentences for `reply`. Only `oracle` reads its text, and only `gold` what its speaker used.

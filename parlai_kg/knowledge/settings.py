@@ -17,6 +17,11 @@ class KnowledgeSettings(Flags):
         "reply (oracle, which shows the model the answer), or none. Unset, it is the model's, and else the task's.",
         choices=("gold", "select", "oracle", "none"),
     )
+    selector: str = flag(
+        "learned",
+        "How select chooses: with a learned scorer, which may choose nothing, or by TF-IDF, as in the CNTF paper.",
+        choices=("learned", "tfidf"),
+    )
     documents: str | None = flag(None, "A text file whose sentences are the candidates at every turn.")
 
 
@@ -35,8 +40,16 @@ def stored_setting(stored: Mapping[str, Any], task: str = "") -> dict[str, Any]:
     by_task: Mapping[str, Mapping[str, Any]] = stored.get("kg_settings") or {}
     same = (setting for name, setting in by_task.items() if name.split(":")[0] == task.split(":")[0])
     setting = next(same, None) or next(iter(by_task.values()), stored)
-    names = ("knowledge", *TripleSettings.__dataclass_fields__)
+    if "knowledge" in setting:  # Before there was a flag, there was only TF-IDF. Under `gold` the setting names none.
+        setting = {**setting, "selector": setting.get("selector", "tfidf") or stored.get("selector")}
+    names = ("knowledge", "selector", *TripleSettings.__dataclass_fields__)
     return {name: setting[name] for name in names if setting.get(name) not in (None, "given")}
+
+
+def saw_answer(setting: Mapping[str, Any]) -> bool:
+    """Whether a setting lets the reply reach the model."""
+    whole = setting.get("triple_scope") == "whole-dialogue" and setting.get("triples") != "none"
+    return whole or setting.get("knowledge") == "oracle"
 
 
 def other_graph(stored: Mapping[str, Any], fingerprint: str | None) -> str | None:
