@@ -7,9 +7,8 @@ from typing import Any
 from parlai.core.message import Message
 
 from parlai_kg.corpora.jsonl import parse_triples
-from parlai_kg.dialogue import Sentence
 from parlai_kg.knowledge.grounding import Grounder, LiveDialogue
-from parlai_kg.knowledge.messages import reply_of, strings, topic_of, user_text
+from parlai_kg.knowledge.messages import reply_of, selected_of, strings, topic_of, user_text
 from parlai_kg.text.turns import TurnText
 
 
@@ -51,7 +50,7 @@ class History:
         ours = "kg_setting" in message  # Then its teacher has applied the flags.
         earlier = [*self.knowledge, *strings(message.get("user_knowledge"))]
         if "selected_knowledge" in message and (ours or self.grounder.mode != "none"):
-            sentences = [Sentence(text) for text in strings(message["selected_knowledge"])]
+            sentences = selected_of(message)
         else:
             sentences = self.live.knowledge(reply_of(message))
         self.knowledge = [sentence.text for sentence in sentences]

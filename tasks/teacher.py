@@ -137,12 +137,14 @@ class GroundedTeacher(OrderedTeacher, ABC):
         query = [dialogue.topic, *(utterance.text for utterance in past)]
         candidates = pool(reply, dialogue.background)
         marked = replace(reply, used=reply.used or ())  # Under `gold`, a reply that names no sentence gets none.
+        selected = corpus.grounder.knowledge(query, marked, dialogue.background)
         message = Message(
             text="\n".join(line for line in lines if line) or SILENCE,
             labels=[reply.text],
             chosen_topic=dialogue.topic,
             knowledge="".join(f"{each.title} {each.text}".strip() + "\n" for each in candidates),
-            selected_knowledge=[each.text for each in corpus.grounder.knowledge(query, marked, dialogue.background)],
+            selected_knowledge=[each.text for each in selected],
+            selected_titles=[each.title for each in selected],
             triples=[list(triple) for triple in corpus.triples[episode_idx][entry_idx]],
             kg_dialogue=dialogue.id,
             kg_turn=entry_idx,

@@ -1,6 +1,7 @@
 """The fields of a ParlAI message, as Wizard of Wikipedia's teacher names them."""
 
 from collections.abc import Mapping
+from itertools import chain, repeat
 from typing import Any
 
 from parlai_kg.dialogue import MAX_MESSAGE_CHARS, Sentence, Utterance
@@ -37,6 +38,14 @@ def strings(value: Any) -> list[str]:
     """A field that holds lines of text, or a list of them, less the empty ones."""
     lines = value.split("\n") if isinstance(value, str) else value or ()
     return [line.strip() for line in lines if line.strip() and not line.startswith(NO_KNOWLEDGE)]
+
+
+def selected_of(message: Fields) -> list[Sentence]:
+    """The sentences that a message hands to the model, with their titles where it has them."""
+    texts, titles = message["selected_knowledge"] or (), message.get("selected_titles") or ()
+    texts = texts.split("\n") if isinstance(texts, str) else texts
+    titles = chain(titles.split("\n") if isinstance(titles, str) else titles, repeat(""))
+    return [Sentence(line, title) for text, title in zip(texts, titles, strict=False) for line in strings([text])]
 
 
 def reply_of(message: Fields) -> Utterance:
