@@ -9,6 +9,8 @@ from typing import Literal, NamedTuple
 # A block stands under the latest open block of each lower level. Headings have the levels 1 to 6.
 MINOR_HEADING, QUESTION, PARAGRAPH, ITEM = 7, 8, 9, 10
 
+SHOWN = 5
+
 _INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u202a-\u202e\ufeff\ud800-\udfff]")
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
@@ -49,6 +51,11 @@ def clean(text: str) -> str:
     return " ".join(text.split())
 
 
+def some(names: Sequence[str]) -> str:
+    """As much of a list as suits a message."""
+    return ", ".join(names[:SHOWN]) + (f" and {len(names) - SHOWN:,} more" if len(names) > SHOWN else "")
+
+
 def table_rows(rows: Sequence[tuple[Sequence[str], int]], names: Sequence[str] | None = None) -> Iterator[Block]:
     """Each row of cells, with its place, as `Plan: Basic; Price: $9`.
 
@@ -57,9 +64,10 @@ def table_rows(rows: Sequence[tuple[Sequence[str], int]], names: Sequence[str] |
     if names is None and len(rows) > 1 and len(rows[0][0]) > 2 and not any(map(_is_number, rows[0][0][1:])):
         names, rows = rows[0][0], rows[1:]
     for cells, place in rows:
-        if names and any(names):
-            named = [*names, *[""] * (len(cells) - len(names))]
-            fields = [_field(name, cell) for name, cell in zip(named, cells, strict=False) if cell]
+        if cells == names:  # The header again, on the next page.
+            continue
+        if names and any(names) and len(cells) == len(names):
+            fields = [_field(name, cell) for name, cell in zip(names, cells, strict=True) if cell]
         else:
             fields = [cell for cell in cells if cell]
             fields[:2] = [_field(*fields[:2])] if len(fields) > 1 else fields
@@ -68,9 +76,11 @@ def table_rows(rows: Sequence[tuple[Sequence[str], int]], names: Sequence[str] |
 
 
 def _field(name: str, value: str) -> str:
-    return f"{name.rstrip(':')}: {value}" if name and name != value else value
+    if not name or name == value:
+        return value
+    return f"{name} {value}" if name.endswith((":", "?")) else f"{name}: {value}"
 
 
 def _is_number(cell: str) -> bool:
     """A year may well name a column."""
-    return bool(re.fullmatch(r"\W*[\d.,]+\W*", cell)) and not re.fullmatch(r"(?:19|20)\d\d", cell)
+    return bool(re.match(r"\W*\d", cell)) and not re.fullmatch(r"(?:19|20)\d\d", cell)

@@ -1,5 +1,6 @@
 """The files under `--documents`, and how to tell that one has changed."""
 
+import errno
 import os
 import stat
 from collections import deque
@@ -57,7 +58,8 @@ def list_files(root: Path, own: Path) -> Listing:
                 for inner, place, link in shown:  # Links wait, so that a file is known by its real name.
                     (waiting.append if link else waiting.appendleft)((f"{name}/{inner}" if name else inner, place))
         except OSError as error:
-            listing.faults[name or root.name] = "a broken link" if os.path.islink(path) else cause_of(error)  # noqa: PTH114
+            broken = error.errno in (errno.ENOENT, errno.ELOOP) and Path(path).is_symlink()
+            listing.faults[name or root.name] = "a broken link" if broken else cause_of(error)
         if found > MAX_FILES:
             raise KgError(f"--documents {root} holds more than the limit of {MAX_FILES:,} files. Name a part of it.")
     return listing

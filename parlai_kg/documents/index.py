@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from parlai_kg.dialogue import Sentence
 from parlai_kg.documents import store
-from parlai_kg.documents.blocks import Unreadable, clean
+from parlai_kg.documents.blocks import SHOWN, Unreadable, clean, some
 from parlai_kg.documents.bm25 import Bm25
-from parlai_kg.documents.folder import Listing, cause_of, list_files
+from parlai_kg.documents.folder import cause_of, list_files
 from parlai_kg.documents.reading import read_file, type_of
 from parlai_kg.documents.store import Reading
 from parlai_kg.documents.terms import terms
@@ -25,7 +25,7 @@ from parlai_kg.files import atomic
 MAX_SENTENCES = 1_000_000
 MAX_TEXT_BYTES = 200_000_000
 """Of text, Markdown and JSON Lines together. So much is far past `MAX_SENTENCES`, and is refused unread."""
-SHOWN_CAUSES, SHOWN_NAMES = 10, 5
+SHOWN_CAUSES = 10
 
 _LOCK = threading.Lock()
 """One for all instances, because PDFium serves one thread at a time."""
@@ -157,11 +157,8 @@ class Documents:
         names: dict[str, list[str]] = {cause: [] for cause, _ in Counter(p.cause for p in problems).most_common()}
         for name, cause in problems:
             names[cause].append(clean(name))
-        lines = []
-        for cause, found in list(names.items())[:SHOWN_CAUSES]:
-            more = f" and {len(found) - SHOWN_NAMES:,} more" if found[SHOWN_NAMES:] else ""
-            lines.append(f"Not read: {', '.join(found[:SHOWN_NAMES])}{more}: {cause}.")
-        if len(names) > SHOWN_CAUSES or any(found[SHOWN_NAMES:] for found in names.values()):
+        lines = [f"Not read: {some(found)}: {cause}." for cause, found in list(names.items())[:SHOWN_CAUSES]]
+        if len(names) > SHOWN_CAUSES or any(len(found) > SHOWN for found in names.values()):
             listed = self._file.with_suffix(".unread.txt")
             with suppress(KgError):  # `save` says that the folder cannot be written.
                 with atomic(listed) as draft:
@@ -175,6 +172,9 @@ def _sentences(folder: Path, name: str, kind: str, problems: list[str], limit: i
         sentences = list(islice(read_file(folder / name, name, kind, problems), limit))
     except (Unreadable, OSError) as error:
         problems.append(cause_of(error) if isinstance(error, OSError) else str(error))
+        return []
+    except Exception as error:  # One odd file must not stop a server, whatever a parser makes of it.
+        problems.append(f"its reader failed ({clean(repr(error))[:100]})")
         return []
     if not sentences and not problems:
         problems.append("no text in it")

@@ -1,5 +1,7 @@
 """HTML as blocks. Markdown is rendered to HTML and read in the same way."""
 
+# ruff: noqa: SIM905 - Lists of tags read best as text.
+
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -62,7 +64,7 @@ def read_markdown(text: str) -> Document:
     markdown = MarkdownIt("commonmark", {"breaks": True, "maxNesting": 100}).enable(["table", "strikethrough"])
     tokens = markdown.parse(text)
     for token in tokens:
-        if token.map:  # A comment would be dropped, and an attribute is not rendered for every block.
+        if token.map:
             token.attrSet("data-line", token.map[0] + 1)
         if token.map and token.type == "html_block":
             token.content = f'<span data-line="{token.map[0] + 1}"></span>{token.content}'
@@ -94,6 +96,11 @@ def _is_furniture(element: Element) -> bool:
         return True
     if not element.attrib or element.tag in ("html", "body"):
         return False
+    if element.tag == "a" and element.get("href", "").startswith("#"):  # A footnote's mark, or a table of contents.
+        parent = element.getparent()
+        entry = parent.tag == "li" and not f"{parent.text or ''}{element.tail or ''}".strip()
+        if parent.tag == "sup" or (entry and not _text(element).endswith("?")):
+            return True
     names = f"{element.get('class', '')} {element.get('id', '')}"
     return element.get("role") in _NOT_TEXT_ROLES or bool(_NAVIGATION.search(names))
 
@@ -163,8 +170,9 @@ class _Walk:
         if closed is not None and level == PARAGRAPH and _is_label(closed, texts[0]):
             yield Block(lines[0], MINOR_HEADING, "guess" if re.search(r"\d|(?: \S+){4}", texts[0]) else "prose")
             lines, texts = lines[1:], texts[1:]
-        for numbers in unwrap(texts) if len(texts) > 1 and level >= PARAGRAPH else [range(len(texts))] * bool(texts):
-            yield Block([piece for number in numbers for piece in lines[number]], level)
+        for group in unwrap(texts) if level >= PARAGRAPH else [slice(None)]:
+            if pieces := [piece for line in lines[group] for piece in line]:
+                yield Block(pieces, level)
 
     def _code(self, element: Element) -> Iterator[Block]:
         code = element.find("code")
@@ -193,8 +201,8 @@ class _Walk:
                 above = [*(names or ()), *[""] * len(cells)]
                 names = [" ".join(dict.fromkeys(pair)).strip() for pair in zip(above, cells, strict=False)]
             else:
-                rows.append((cells, self._locate(row)))
-        yield from table_rows(rows, names) if rows or not names else table_rows([(names, self.line)])
+                rows.append(([*cells, *[""] * (len(names or ()) - len(cells))], self._locate(row)))
+        yield from table_rows(rows, names) if rows or not names else table_rows([(names, self.line)], [])
 
 
 def _words(line: list[Piece]) -> list[Piece]:

@@ -2,12 +2,13 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate, takewhile
 
 from parlai_kg.documents.blocks import ITEM, PARAGRAPH, QUESTION, Block, Document, Piece
-from parlai_kg.knowledge.sentences import is_finished, sentence_spans
+from parlai_kg.documents.lists import regroup
+from parlai_kg.knowledge.sentences import sentence_spans
 
 MAX_SENTENCE_CHARS = 500
 MAX_HEADING_CHARS = 120
@@ -19,48 +20,50 @@ _BARE_ANSWER = re.compile(r"(?:A: )?(?:Yes|No|Sure|Of course|Absolutely|Not yet)
 
 @dataclass
 class _Heading:
-    piece: Piece
+    text: str
     level: int
+    sentences: list[Piece]
     said: bool
     """Whether its words are in a sentence or a title yet."""
 
 
 def outline(document: Document, name: str) -> Iterator[tuple[Piece, str]]:
     """Each sentence with its title. `name` is the title of a document that has none."""
-    blocks = list(_join_lists(document.blocks))
-    top = [block for block in blocks if block.level == 1]
-    name = document.title or (top[0].text if len(top) == 1 else name)
+    blocks = list(regroup(document.blocks))
+    top = [block.text for block in blocks if block.level == 1]
+    name = document.title or (top[0] if len(top) == 1 else name)
     above: list[_Heading] = []
-    for block in [*blocks, None]:
-        sentences = _sentences(block) if block else []
-        level = block.level if block else 0
-        asks = level == PARAGRAPH and bool(sentences) and sentences[0].text.endswith("?")
-        level = QUESTION if asks else level
+    for block in [*blocks, Block([], level=0)]:
+        sentences = _sentences(block)
+        questions = list(takewhile(lambda piece: piece.text.endswith("?"), sentences if block.kind == "prose" else ()))
+        level = QUESTION if questions and block.level == PARAGRAPH else block.level
         while above and above[-1].level >= level:
             if not (heading := above.pop()).said:  # Nothing stood under it, and no text may be lost.
-                yield from _titled([heading.piece], name, above)
-        if not block or not sentences:
+                yield from _titled(heading.sentences, name, above)
+        if not sentences:
             continue
-        if block.level < QUESTION and len(block.text) <= MAX_HEADING_CHARS:
-            whole = Piece(block.text, block.pieces[0].place)
-            yield from _titled([whole] if block.kind == "guess" else [], name, above)
-            above.append(_Heading(whole, level, block.kind == "guess"))
+        if level < QUESTION:
+            before, head, after = [], sentences, []
+        elif questions:  # Alone, it heads all up to the next question. In front of its answer, it heads only that.
+            before, head, after = [], questions, sentences[len(questions) :]
+            level = max(level, PARAGRAPH) if after else level
+        elif block.kind == "prose" and sentences[-1].text.endswith(":"):
+            before, head, after = sentences[:-1], sentences[-1:], []
+        elif (
+            level >= ITEM and block.kind != "code"
+        ):  # An item heads those inside it, a row's first cell its other parts.
+            yield from _titled(sentences if block.kind == "prose" else sentences[:1], name, above)
+            above.append(_Heading(sentences[0].text.partition("; ")[0], level, [], said=True))
+            yield from _titled([] if block.kind == "prose" else sentences[1:], name, above)
             continue
-        if block.kind == "prose" and sentences[0].text.endswith("?") and len(sentences[0].text) <= MAX_HEADING_CHARS:
-            # A question alone heads all up to the next one. One that opens a paragraph heads only that.
-            above.append(_Heading(sentences.pop(0), max(level, PARAGRAPH) if sentences else level, False))
-        elif block.kind == "row" and sentences[1:]:
-            yield from _titled(sentences[:1], name, above)
-            above.append(_Heading(Piece(sentences.pop(0).text.partition("; ")[0], 0), level, True))
-        elif sentences[-1].text.endswith(":") and len(sentences[-1].text) <= MAX_HEADING_CHARS:
-            yield from _titled(sentences[:-1], name, above)
-            above.append(_Heading(sentences[-1], level, False))
-            continue
-        elif level >= ITEM and block.kind == "prose":  # An item heads the items inside it.
+        else:
             yield from _titled(sentences, name, above)
-            above.append(_Heading(sentences[0], level, True))
             continue
-        yield from _titled(sentences, name, above)
+        text = " ".join(piece.text for piece in head)
+        said = block.kind == "guess" or len(text) > MAX_HEADING_CHARS
+        yield from _titled(before + head if said else before, name, above)
+        above.append(_Heading(text, level, head, said))
+        yield from _titled(after, name, above)
 
 
 def _titled(sentences: list[Piece], name: str, above: list[_Heading]) -> list[tuple[Piece, str]]:
@@ -69,44 +72,20 @@ def _titled(sentences: list[Piece], name: str, above: list[_Heading]) -> list[tu
     parts = [name]
     for heading in above:
         heading.said = True
-        text = heading.piece.text.rstrip(":")
+        text = heading.text.rstrip(":")
         if len(parts) == 1 and _holds(text, name):
             parts = [text]
         elif not (heading.level == 1 and _holds(name, text)) and text != parts[-1]:
             parts.append(text)
     parts[1 : 1 - MAX_TITLE_PARTS] = []
     title = ": ".join(part[:MAX_HEADING_CHARS] for part in parts if part)
+    if above and above[-1].text.endswith("?") and _BARE_ANSWER.fullmatch(sentences[0].text):
+        sentences = [sentences[0]._replace(text=f"{parts[-1][:MAX_HEADING_CHARS]} {sentences[0].text}"), *sentences[1:]]
     return [(sentence, title) for sentence in sentences]
 
 
 def _holds(whole: str, part: str) -> bool:
-    return f" {part.casefold()} " in f" {whole.casefold()} "
-
-
-def _join_lists(blocks: Iterable[Block]) -> Iterator[Block]:
-    """A short list is one sentence with its lead-in, as in `In the box: kettle; base`: a reply needs all of it."""
-    held: list[Block] = []
-    for listed, group in groupby(blocks, key=lambda block: block.level >= ITEM and block.kind != "row"):
-        run = list(group)
-        if listed:
-            lead = [held.pop()] if held and held[-1].level == PARAGRAPH and held[-1].text.endswith(":") else []
-            if _is_short_list(run, led=bool(lead)):
-                items = [Piece("; ".join(block.text.rstrip(",;") for block in run), run[0].pieces[0].place)]
-                run = [replace(lead[0], pieces=[*lead[0].pieces, *items]) if lead else replace(run[0], pieces=items)]
-            else:
-                run = lead + run
-        yield from held
-        held = run
-    yield from held
-
-
-def _is_short_list(items: list[Block], *, led: bool) -> bool:
-    texts = [block.text for block in items]
-    if sum(map(len, texts)) > MAX_SENTENCE_CHARS // 2 or len({block.level for block in items}) > 1:
-        return False
-    if any(is_finished(text) or ". " in text for text in texts):
-        return False
-    return led or all(len(text.split()) <= 4 and ":" not in text for text in texts)
+    return f" {part[:MAX_HEADING_CHARS].casefold()} " in f" {whole[:MAX_HEADING_CHARS].casefold()} "
 
 
 def _sentences(block: Block) -> list[Piece]:

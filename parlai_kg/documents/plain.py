@@ -3,13 +3,16 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import accumulate, groupby, pairwise
 
 from parlai_kg.documents.blocks import ITEM, MINOR_HEADING, PARAGRAPH, Block, Document, Piece, clean, table_rows
+from parlai_kg.documents.terms import STOP_WORDS
 from parlai_kg.knowledge.sentences import BULLET, FIELD, is_finished, unwrap
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _RULE = re.compile(r"[-=~*_+|:─ \t]{3,}")
+_UNDERLINE = re.compile(r"([=~-])\1{2,}")
+_GAP = re.compile(r"\s{3,}|\s?\t\s?")
 _NUMBERED = re.compile(r"\d+(?:\.\d+)*\.? ")
 
 
@@ -18,61 +21,77 @@ def read_plain(text: str) -> Document:
 
 
 def plain_blocks(lines: Iterable[Piece], *, guess_headings: bool = True) -> list[Block]:
-    """Blank lines part paragraphs, tabs or bars part cells, and `#` or an underline marks a heading."""
+    """Blank lines part paragraphs, tabs, bars or wide gaps part cells, and `#` or an underline marks a heading."""
     runs = groupby(lines, key=lambda line: bool(line.text.strip()))
     paragraphs = [blocks for filled, run in runs if filled and (blocks := list(_paragraph(list(run))))]
-    for number, blocks in enumerate(paragraphs if guess_headings else ()):
-        after = blocks[1:2] or (paragraphs[number + 1] if number + 1 < len(paragraphs) else [])
-        if after and _heads(blocks[0], after[0], alone=len(blocks) == 1):
-            words = _NUMBERED.sub("", blocks[0].text, count=1).split()
-            sure = not re.search(r"\b\d", " ".join(words)) and not any(w.islower() and len(w) > 3 for w in words[2:])
-            level = 1 if number == 0 and len(blocks) == 1 else MINOR_HEADING
-            blocks[0] = replace(blocks[0], level=level, kind="prose" if sure else "guess")
-    return [block for blocks in paragraphs for block in blocks]
+    blocks = [block for paragraph in paragraphs for block in paragraph]
+    edges = set(accumulate(map(len, paragraphs), initial=0))
+    for number, (block, after) in enumerate(pairwise(blocks) if guess_headings else ()):
+        before = blocks[number - 1] if number else None
+        opens = not before or number in edges or is_finished(before.text)
+        listed = block.level >= ITEM and (after.level >= ITEM or (before and before.level >= ITEM))
+        led = before and before.text.endswith((":", "?"))
+        alone = number in edges and number + 1 in edges
+        if opens and not listed and not led and _heads(block, after, alone=alone):
+            words = _NUMBERED.sub("", block.text, count=1).split()
+            sure = all(word[0].isalpha() for word in words) and (
+                len(words) <= 2 or all(word[0].isupper() or word in STOP_WORDS for word in words)
+            )
+            level = 1 if alone and not before else MINOR_HEADING
+            blocks[number] = replace(block, level=level, kind="prose" if sure else "guess")
+    return blocks
 
 
 def _heads(block: Block, after: Block, *, alone: bool) -> bool:
-    """Whether a paragraph's first block is a short line that introduces prose, fields, a list or a table."""
+    """Whether a block is a short line that introduces prose, fields, a list or a table."""
     text = block.text
-    if block.level != PARAGRAPH or len(text) > 60 or len(text.split()) > 8 or len(block.pieces) > 1:
+    if block.level < PARAGRAPH or block.kind == "row" or len(text) > 60 or len(text.split()) > 8:
         return False
     if is_finished(text) or text.endswith((",", ";", ":")) or FIELD.match(text) or text[0].islower():
         return False
     body = after.level >= ITEM or is_finished(after.text) or after.text.endswith(":") or FIELD.match(after.text)
-    return bool(body) or (alone and after.level < PARAGRAPH) or (alone and len(text.split()) <= 4)
+    return bool(body) or (alone and (after.level < PARAGRAPH or len(text.split()) <= 4))
 
 
 def _paragraph(lines: list[Piece]) -> Iterator[Block]:
-    if len(lines) > 1 and re.fullmatch(r"={3,}|-{3,}|~{3,}", rule := lines[-1 if len(lines) == 2 else 1].text.strip()):
-        lines = [lines[0]._replace(text=f"{'#' if rule[0] == '=' else '##'} {lines[0].text}"), *lines[2:]]
+    lines = lines[1:] if _RULE.fullmatch(lines[0].text) else lines
+    if lines[1:] and (rule := _UNDERLINE.fullmatch(lines[1].text.strip())) and len(_cells(lines[0].text)) == 1:
+        lines[0] = lines[0]._replace(text=f"{'#' if rule[1] == '=' else '##'} {lines[0].text.lstrip('#')}")
     lines = [line for line in lines if clean(line.text) and not _RULE.fullmatch(line.text)]
     prose: list[Piece] = []
-    for columns, group in groupby(lines, key=lambda line: 0 if _HEADING.match(line.text) else len(_cells(line.text))):
+    for kind, group in groupby(lines, key=_kind):
         run = list(group)
-        if columns == 1 or (columns and len(run) == 1):
+        if kind == "prose" or (kind == "row" and len(run) == 1):
             prose += run
             continue
         yield from _prose(prose)
         prose = []
-        if columns:
+        if kind == "row":
             yield from table_rows([(_cells(line.text), line.place) for line in run])
-        for line in () if columns else run:
+            continue
+        for line in run:
             marks, title = line.text.split(maxsplit=1)
-            if title := clean(re.sub(r"\s#+\s*$", "", title)):
+            if title := clean(re.sub(r" #+$", "", clean(title))):
                 yield Block([Piece(title, line.place)], len(marks))
     yield from _prose(prose)
 
 
+def _kind(line: Piece) -> str:
+    return "heading" if _HEADING.match(line.text) else "row" if len(_cells(line.text)) > 1 else "prose"
+
+
 def _cells(line: str) -> list[str]:
     line = line.strip()
-    if ("\t" not in line and "|" not in line) or BULLET.match(line):
+    if BULLET.match(line):
         return [line]
-    return [clean(cell) for cell in re.split(r"\t+|\|", line.strip("|"))]
+    if "|" in line:
+        return [clean(cell) for cell in line.removeprefix("|").removesuffix("|").split("|")]
+    return [clean(cell) for cell in _GAP.split(line)] if "\t" in line or "   " in line else [line]
 
 
 def _prose(lines: Sequence[Piece]) -> Iterator[Block]:
-    for numbers in unwrap([line.text for line in lines]):
-        first, *others = (lines[number] for number in numbers)
+    for group in unwrap([line.text for line in lines]):
+        first, *others = lines[group]
         level = PARAGRAPH
         if bullet := BULLET.match(first.text):
             level = ITEM + len(first.text) - len(first.text.lstrip())

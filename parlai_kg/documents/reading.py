@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 from parlai_kg.dialogue import Sentence
-from parlai_kg.documents.blocks import Document, Unreadable, clean
+from parlai_kg.documents.blocks import Document, Unreadable, clean, some
 from parlai_kg.documents.outline import outline
 from parlai_kg.documents.plain import read_plain
+from parlai_kg.errors import KgError
+from parlai_kg.files import read_text
 
 TYPES = {
     **dict.fromkeys(("", ".txt", ".text", ".rst"), "text"),
@@ -37,7 +39,7 @@ def read_file(path: Path, name: str, kind: str, problems: list[str]) -> Iterator
     stem = path.parent.name if path.stem.lower() in ("index", "readme") else path.stem
     title = clean(re.sub(r"_|(?<=[^\W\d])-(?=[^\W\d])", " ", stem))
     if kind == "records":
-        yield from _records(_decode(path), clean(name), title, problems)
+        yield from _records(_text(path), clean(name), title, problems)
         return
     unit, name = "page" if kind == "pdf" else "line", clean(name)
     for (text, place), heading in outline(_document(path, kind, problems), title):
@@ -47,47 +49,49 @@ def read_file(path: Path, name: str, kind: str, problems: list[str]) -> Iterator
 def _document(path: Path, kind: str, problems: list[str]) -> Document:
     """The libraries are imported only when a file needs them, so that a stored index opens quickly."""
     if kind == "text":
-        return read_plain(_decode(path))
+        return read_plain(_text(path))
     if kind == "pdf":
         from parlai_kg.documents.pdf import read_pdf
 
         return read_pdf(path, problems)
     from parlai_kg.documents.markup import read_html, read_markdown
 
-    return read_html(_decode(path, html=True)) if kind == "html" else read_markdown(_decode(path))
+    return read_html(_page(path)) if kind == "html" else read_markdown(_text(path))
 
 
-def _decode(path: Path, *, html: bool = False) -> str:
+def _text(path: Path) -> str:
+    try:
+        return read_text(path)
+    except KgError as error:  # Its message holds the path, and files are listed together by their cause.
+        raise error.__cause__ or Unreadable("not a text file; save it as UTF-8 text") from None
+
+
+def _page(path: Path) -> str:
+    """An HTML file. The charset that it declares counts where `read_text` does not already cover it."""
     from bs4.dammit import EncodingDetector, UnicodeDammit
 
     data = path.read_bytes()
-    declared = EncodingDetector.find_declared_encoding(data, is_html=True) if html else None
-    # Browsers read a declared Latin-1 as Windows-1252, and a declaration that is legible is not in UTF-16.
-    own = [declared] if declared and not re.match("iso-8859-1$|latin|utf|.*ascii", declared) else []
-    first = [*own, "utf-8"] if own and data.isascii() else ["utf-8", *own]
-    text = (data and UnicodeDammit(data, user_encodings=[*first, "windows-1252"]).unicode_markup) or ""
-    if "\0" in text:
-        raise Unreadable("not a text file; save it as UTF-8 text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    declared = EncodingDetector.find_declared_encoding(data, is_html=True)
+    if not declared or re.fullmatch("utf.*|.*ascii|iso-8859-1|latin-?1", declared):
+        return _text(path)
+    return UnicodeDammit(data, user_encodings=["utf-8", declared]).unicode_markup or ""
 
 
 def _records(text: str, name: str, title: str, problems: list[str]) -> Iterator[Sentence]:
     """JSON Lines. A bad line costs only itself."""
-    bad: dict[str, list[int]] = {}
+    bad: dict[str, list[str]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():
             continue
         try:
             fields = _fields(line)
         except Unreadable as cause:
-            bad.setdefault(str(cause), []).append(number)
+            bad.setdefault(str(cause), []).append(str(number))
             continue
         document = read_plain(fields.get("text") or fields["content"])._replace(title=clean(fields.get("title", "")))
         source = clean(fields.get("source") or fields.get("url", "")) or f"{name}, line {number}"
         yield from (Sentence(piece.text, heading, source) for piece, heading in outline(document, title))
-    for fault, numbers in bad.items():
-        more = f" and {len(numbers) - 8:,} more" if numbers[8:] else ""
-        problems.append(f"{fault} on line {', '.join(map(str, numbers[:8]))}{more}")
+    problems += [f"{fault} on line {some(numbers)}" for fault, numbers in bad.items()]
 
 
 def _fields(line: str) -> dict[str, str]:

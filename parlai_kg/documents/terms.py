@@ -1,5 +1,7 @@
 """The words by which a text is searched."""
 
+# ruff: noqa: RUF001, SIM905 - Curly quotes are meant, and a list of words reads best as text.
+
 import re
 import unicodedata
 from functools import lru_cache

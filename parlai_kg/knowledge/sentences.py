@@ -1,18 +1,17 @@
-"""Text into sentences."""
+"""English text into sentences, by rules."""
+
+# ruff: noqa: RUF001, SIM905 - Curly quotes are meant, and lists of words read best as text.
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from parlai_kg.dialogue import Sentence
 from parlai_kg.errors import KgError
 from parlai_kg.files import read_text
-
-if TYPE_CHECKING:
-    from spacy.language import Language
 
 MAX_DOCUMENT_BYTES = 50_000_000
 WRAPPED_LINE = 40
@@ -34,31 +33,9 @@ def read_document(path: str) -> tuple[Sentence, ...]:
 
 @lru_cache(maxsize=256)
 def split_sentences(text: str) -> tuple[str, ...]:
-    return tuple(sentence.text for block in _splitter().pipe(_blocks(text)) for sentence in block.sents)
-
-
-def _blocks(text: str) -> Iterator[str]:
-    """Lines, with the wrapped ones joined again. A paragraph that ends with no full stop is a list."""
-    for paragraph in re.split(r"\n\s*\n", text):
-        prose = paragraph.rstrip().rstrip("\"')”").endswith((".", "!", "?"))
-        words: list[str] = []
-        for line in paragraph.split("\n"):
-            words += line.split()
-            if words and not (prose and len(line.strip()) >= WRAPPED_LINE):
-                yield " ".join(words)
-                words = []
-        if words:
-            yield " ".join(words)
-
-
-@cache
-def _splitter() -> "Language":
-    import spacy
-
-    splitter = spacy.blank("en")
-    splitter.add_pipe("sentencizer")
-    splitter.max_length = MAX_DOCUMENT_BYTES
-    return splitter
+    paragraphs = [paragraph.split("\n") for paragraph in re.split(r"\n\s*\n", text.strip())]
+    blocks = [" ".join(" ".join(lines[group]).split()) for lines in paragraphs for group in unwrap(lines)]
+    return tuple(block[start:end].strip() for block in blocks for start, end in sentence_spans(block))
 
 
 BULLET = re.compile(r"\s*(?:[-*+–—]\s+|[•◦▪▫■‣●○·\uf0a7\uf0b7]\s*|\(?(?:\d{1,2}|[a-z])\)\s+|\d{1,2}\.\s+)(?=\S)")
@@ -66,7 +43,9 @@ FIELD = re.compile(r"\s*[^\W\d][\w'’/()&.-]*(?: [\w'’/()&.-]+){0,3}:(?:\s|$)
 """The start of a "Key: value" line."""
 
 _CLOSERS = "\"'”’»)]"
-_END = re.compile(r"(?<![.!?…])([.!?…]++)[\"'”’»)\]]*+(?:\[\w{1,3}\])*+(?:\s++|(?<=[a-z]{2}[.!?])(?=[A-Z]))|[。！？]+")
+_END = re.compile(
+    r"(?<![.!?…])([.!?…]++)[\"'”’»)\]]*+(?:\[\^?\w{1,3}\])*+(?:\s++|(?<=[a-z]{2}[.!?])(?=[A-Z]))|[。！？]+"
+)
 _WORD = re.compile(r"[\w.'’&]*")
 _NEXT = re.compile(r"[\"'“‘«(\[]*(\w*)(\.?)")
 _BEFORE_NAME = frozenset(
@@ -85,6 +64,7 @@ _OPENERS = frozenset(
     By For From To With If When While After Before Although Though However But And So Then Since Because During Some
     Many Most Each Every All Both What Who Where Why How Which Is Are Do Does Can Please Meanwhile Later Also""".split()
 )
+_STOPS = re.compile(r"[.!?…:。][\"'”’»)\]]*$|[a-z]{3}\. [A-Z]")
 _UNFINISHED = re.compile(r"(?:,|\w[-\xad]|\b(?:an?|the|of|to|and|or|with|by|for|from|that|than|is|are|as|at))$")
 
 
@@ -108,7 +88,7 @@ def _ends_sentence(text: str, start: int, stop: re.Match[str]) -> bool:
     if stop[0] == stop[1]:  # With no space after it, a stop is more often part of a name, such as `Console.Write`.
         return opens and text.startswith(" ", stop.end() + len(following))
     if stop[1] != "." or not word:
-        return following[:1].isupper() and (stop[1] != "!" or opens or not word.istitle() or '"' in stop[0])
+        return following[:1].isupper() or (text[start].islower() and stop[0].rstrip() in ("?", "!"))
     if word in _BEFORE_NAME or (word.lower() in _BEFORE_NUMBER and following[:1].isdigit()):
         return False
     if word in _ANYWHERE or re.fullmatch(r"(?:[^\W\d]\.)+[^\W\d]|[A-Z]", word):
@@ -128,11 +108,11 @@ def is_finished(line: str) -> bool:
     return line.rstrip().rstrip(_CLOSERS).endswith((".", "!", "?", "…", "。", "！", "？"))
 
 
-def unwrap(lines: Sequence[str]) -> Iterator[range]:
+def unwrap(lines: Sequence[str]) -> Iterator[slice]:
     """Group a paragraph's lines: those of wrapped prose together, and each item, field or heading apart."""
     lines = [line.strip() for line in lines]
     width = max(map(len, lines), default=0)
-    last_stop = max((n for n, line in enumerate(lines) if is_finished(line) or line.endswith(":")), default=0)
+    last_stop = max((n for n, line in enumerate(lines) if _STOPS.search(line)), default=0)
     start = 0
     for number, (line, following) in enumerate(pairwise(lines), 1):
         full = len(line) + len(following.partition(" ")[0]) >= max(WRAPPED_LINE, 0.75 * min(width, 100))
@@ -148,10 +128,11 @@ def unwrap(lines: Sequence[str]) -> Iterator[range]:
         elif following[:1].islower():
             joined = bool(_UNFINISHED.search(line)) or (prose and (full or " " in line)) or (full and line[0].isupper())
         else:
-            opens = following.partition(" ")[0] in _OPENERS - {"I"}
-            joined = bool(_UNFINISHED.search(line)) or (prose and full and not opens and not line.endswith(":"))
+            opens = following.partition(" ")[0] in _OPENERS - {"I"} or line.endswith(":")
+            wraps = full or number - start > 1 or line.endswith((" in", " on"))
+            joined = bool(_UNFINISHED.search(line)) or (prose and wraps and not opens)
         if not joined:
-            yield range(start, number)
+            yield slice(start, number)
             start = number
     if lines:
-        yield range(start, len(lines))
+        yield slice(start, len(lines))
