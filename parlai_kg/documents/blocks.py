@@ -11,7 +11,9 @@ MINOR_HEADING, QUESTION, PARAGRAPH, ITEM = 7, 8, 9, 10
 
 SHOWN = 5
 
-_INVISIBLE = re.compile("[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u202a-\u202e\ufeff\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[\\d;]*m|[\0-\x08\x0e-\x1b\x7f-\x84\x86-\x9f\xad\u200b\u202a-\u202e\ufeff\ud800-\udfff]"
+)
 _LIGATURE = re.compile("[\ufb00-\ufb06]")
 
 

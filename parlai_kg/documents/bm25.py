@@ -1,11 +1,10 @@
-"""BM25 as Lucene computes it, in one sparse matrix that is quick to build again when a file changes."""
+"""BM25 as Lucene computes it, in arrays that a single sort builds, since they are built again when a file changes."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 K1, B = 1.2, 0.75
 
@@ -14,25 +13,26 @@ class Bm25:
     def __init__(self, rows: Sequence[str]) -> None:
         """A row is a sentence's terms, each followed by a space."""
         numbers: defaultdict[str, int] = defaultdict(count().__next__)
-        lengths = np.fromiter((row.count(" ") for row in rows), np.int32, len(rows))
-        terms = np.fromiter(map(numbers.__getitem__, chain.from_iterable(map(str.split, rows))), np.int32)
-        owners = np.repeat(np.arange(len(rows), dtype=np.int32), lengths)
-        shape = len(numbers), len(rows)
-        matrix = csr_matrix((np.ones(len(terms), np.float32), (terms, owners)), shape)  # Sums the repeats.
-        total, holders = max(np.count_nonzero(lengths), 1), np.diff(matrix.indptr)
+        lengths = np.array([row.count(" ") for row in rows])
+        terms = np.fromiter(map(numbers.__getitem__, chain.from_iterable(map(str.split, rows))), np.int64)
+        pairs, repeats = np.unique(terms * len(rows) + np.repeat(np.arange(len(rows)), lengths), return_counts=True)
+        terms, self.rows = np.divmod(pairs, len(rows))  # By term, and then by row.
+        holders = np.bincount(terms)  # (terms,)
+        total = max(int(np.count_nonzero(lengths)), 1)
         idf = np.log1p((total - holders + 0.5) / (holders + 0.5))
-        norm = K1 * (1 - B + B * lengths * (total / max(len(terms), 1)))
-        matrix.data *= np.repeat(idf, holders) / (matrix.data + norm[matrix.indices])
-        self.numbers, self.matrix = dict(numbers), matrix
+        norm = K1 * (1 - B + B * lengths * total / max(lengths.sum(), 1))  # (rows,)
+        self.scores = idf[terms] * repeats / (repeats + norm[self.rows])
+        self.starts = np.concatenate([[0], np.cumsum(holders)])
+        self.numbers, self.size = dict(numbers), len(rows)
 
     def best(self, weights: Mapping[str, float], count: int) -> list[tuple[int, float]]:
         """The rows with the highest scores above zero. Of equals, the earlier comes first."""
-        known = {self.numbers[term]: weight for term, weight in weights.items() if term in self.numbers}
-        if not known or count < 1:
-            return []
-        scores = self.matrix[list(known)].T @ np.array(list(known.values()), float)
+        scores = np.zeros(self.size)
+        for term in sorted(weights.keys() & self.numbers.keys()):
+            start, end = self.starts[self.numbers[term] : self.numbers[term] + 2]
+            scores[self.rows[start:end]] += weights[term] * self.scores[start:end]
         rows = np.flatnonzero(scores > 0)
-        if len(rows) > count:
+        if len(rows) > count > 0:
             rows = rows[scores[rows] >= np.partition(scores[rows], -count)[-count]]
         rows = rows[np.argsort(-scores[rows], kind="stable")[:count]]
         return list(zip(rows.tolist(), scores[rows].tolist(), strict=True))

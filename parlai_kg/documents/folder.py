@@ -1,4 +1,4 @@
-"""The files under `--documents`, and how to tell that one has changed."""
+"""The files under `--documents`, their types, and how to tell that one has changed."""
 
 import errno
 import os
@@ -9,8 +9,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from parlai_kg.documents.blocks import Unreadable
 from parlai_kg.errors import KgError
 
+TYPES = {
+    **dict.fromkeys(("", ".txt", ".text", ".rst"), "text"),
+    **dict.fromkeys((".md", ".markdown", ".mdx"), "markdown"),
+    **dict.fromkeys((".html", ".htm", ".xhtml"), "html"),
+    **dict.fromkeys((".jsonl", ".ndjson"), "records"),
+    ".pdf": "pdf",
+}
+MAX_FILE_BYTES = 50_000_000
+MAX_PDF_BYTES = 500_000_000
 MAX_FILES = 100_000
 
 Stamp = tuple[int, int, int]
@@ -63,6 +73,17 @@ def list_files(root: Path, own: Path) -> Listing:
         if found > MAX_FILES:
             raise KgError(f"--documents {root} holds more than the limit of {MAX_FILES:,} files. Name a part of it.")
     return listing
+
+
+def type_of(name: str, size: int, default: str | None = None) -> str:
+    """The reader for a file. It is not opened, so a refusal is quick."""
+    kind = TYPES.get(Path(name).suffix.lower(), default)
+    if not kind:
+        raise Unreadable("not text, Markdown, HTML, PDF or JSON Lines, by its extension")
+    limit = MAX_PDF_BYTES if kind == "pdf" else MAX_FILE_BYTES
+    if size > limit:
+        raise Unreadable(f"larger than the limit of {limit // 10**6} MB; split it")
+    return kind
 
 
 def cause_of(error: OSError) -> str:

@@ -15,8 +15,7 @@ from parlai_kg.dialogue import Sentence
 from parlai_kg.documents import store
 from parlai_kg.documents.blocks import SHOWN, Unreadable, clean, some
 from parlai_kg.documents.bm25 import Bm25
-from parlai_kg.documents.folder import cause_of, list_files
-from parlai_kg.documents.reading import read_file, type_of
+from parlai_kg.documents.folder import cause_of, list_files, type_of
 from parlai_kg.documents.store import Reading
 from parlai_kg.documents.terms import terms
 from parlai_kg.errors import KgError
@@ -168,6 +167,8 @@ class Documents:
 
 
 def _sentences(folder: Path, name: str, kind: str, problems: list[str], limit: int) -> list[Sentence]:
+    from parlai_kg.documents.reading import read_file  # A stored index opens without the parsers.
+
     try:
         sentences = list(islice(read_file(folder / name, name, kind, problems), limit))
     except (Unreadable, OSError) as error:

@@ -1,17 +1,17 @@
-"""Lines that mean something only together: a record's fields, and a list with its lead-in."""
+"""Lines that mean something only together: a record's fields, a question and its answer, a list and its lead-in."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from parlai_kg.documents.blocks import ITEM, PARAGRAPH, Block, Piece
+from parlai_kg.documents.blocks import ITEM, PARAGRAPH, QUESTION, Block, Piece
 from parlai_kg.knowledge.sentences import FIELD, is_finished
 
-SHORT_LIST_CHARS = 250
+SHORT_CHARS = 250
 
 
 def regroup(blocks: Iterable[Block]) -> Iterator[Block]:
-    return _join_lists(_relevel(list(_join_records(blocks))))
+    return _join_lists(_mark_items(_mark_questions(list(_join_records(blocks)))))
 
 
 def _join_records(blocks: Iterable[Block]) -> Iterator[Block]:
@@ -32,18 +32,35 @@ def _is_field(block: Block) -> bool:
     return block.level == PARAGRAPH and bool(FIELD.match(text)) and not talk
 
 
-def _relevel(blocks: list[Block]) -> list[Block]:
-    """What follows a colon is an item even with no bullet, and a numbered question is none if a paragraph answers it."""
+def _mark_questions(blocks: list[Block]) -> list[Block]:
+    """An FAQ's entries, which may give a sentence of context first, be numbered, or only state a trouble."""
+    numbered = False
+    for number, (block, after) in enumerate(pairwise(blocks.copy())):
+        text = block.text
+        if block.level < PARAGRAPH:
+            numbered = False
+        if block.level < PARAGRAPH or block.kind != "prose" or len(text) > SHORT_CHARS:
+            continue
+        asks = text.endswith("?") or (text.startswith(("Q:", "Question:")) and "? " not in text)
+        if block.level >= ITEM:
+            lone = not number or blocks[number - 1].level != block.level
+            asks = after.level == PARAGRAPH and (asks or (numbered and lone))
+            numbered |= asks
+        if asks and not text.startswith(("A:", "Answer:")):
+            blocks[number] = replace(block, level=QUESTION)
+    return blocks
+
+
+def _mark_items(blocks: list[Block]) -> list[Block]:
+    """What follows a colon is an item even with no bullet."""
     listing = False
     for number, (last, block) in enumerate(pairwise(blocks.copy()), 1):
-        if block.level != PARAGRAPH or block.text.endswith((":", "?")):
-            listing = False
-        elif last.level >= ITEM and last.kind == "prose" and last.text.endswith("?"):
-            blocks[number - 1] = replace(last, level=PARAGRAPH)
-        elif (last.level == PARAGRAPH and last.text.endswith(":")) or (listing and not is_finished(block.text)):
-            blocks[number], listing = replace(block, level=ITEM), not is_finished(block.text)
-        else:
-            listing = False
+        led = last.level == PARAGRAPH and last.text.endswith(":")
+        listed = led or (listing and not is_finished(block.text))
+        listed = listed and block.level == PARAGRAPH and not block.text.endswith(":")
+        if listed:
+            blocks[number] = replace(block, level=ITEM)
+        listing = listed and not is_finished(block.text)
     return blocks
 
 
@@ -63,7 +80,7 @@ def _join_lists(blocks: Iterable[Block]) -> Iterator[Block]:
 
 def _is_short_list(items: list[Block], *, led: bool) -> bool:
     texts = [block.text for block in items]
-    if sum(map(len, texts)) > SHORT_LIST_CHARS or len({block.level for block in items}) > 1:
+    if sum(map(len, texts)) > SHORT_CHARS or len({block.level for block in items}) > 1:
         return False
     if any(is_finished(text) or ". " in text for text in texts):
         return False

@@ -31,7 +31,7 @@ def outline(document: Document, name: str) -> Iterator[tuple[Piece, str]]:
     """Each sentence with its title. `name` is the title of a document that has none."""
     blocks = list(regroup(document.blocks))
     top = [block.text for block in blocks if block.level == 1]
-    name = document.title or (top[0] if len(top) == 1 else name)
+    name = (document.title or (top[0] if len(top) == 1 else name))[:MAX_HEADING_CHARS]
     above: list[_Heading] = []
     for block in [*blocks, Block([], level=0)]:
         sentences = _sentences(block)
@@ -42,9 +42,9 @@ def outline(document: Document, name: str) -> Iterator[tuple[Piece, str]]:
                 yield from _titled(heading.sentences, name, above)
         if not sentences:
             continue
-        if level < QUESTION:
+        if block.level <= QUESTION:
             before, head, after = [], sentences, []
-        elif questions:  # Alone, it heads all up to the next question. In front of its answer, it heads only that.
+        elif questions:  # In front of its answer, a question heads only that.
             before, head, after = [], questions, sentences[len(questions) :]
             level = max(level, PARAGRAPH) if after else level
         elif block.kind == "prose" and sentences[-1].text.endswith(":"):
@@ -53,16 +53,17 @@ def outline(document: Document, name: str) -> Iterator[tuple[Piece, str]]:
             level >= ITEM and block.kind != "code"
         ):  # An item heads those inside it, a row's first cell its other parts.
             yield from _titled(sentences if block.kind == "prose" else sentences[:1], name, above)
-            above.append(_Heading(sentences[0].text.partition("; ")[0], level, [], said=True))
+            above.append(_Heading(sentences[0].text.partition("; ")[0][:MAX_HEADING_CHARS], level, [], said=True))
             yield from _titled([] if block.kind == "prose" else sentences[1:], name, above)
             continue
         else:
             yield from _titled(sentences, name, above)
             continue
         text = " ".join(piece.text for piece in head)
-        said = block.kind == "guess" or len(text) > MAX_HEADING_CHARS
+        states = block.level == QUESTION and questions != head
+        said = states or block.kind == "guess" or len(text) > MAX_HEADING_CHARS
         yield from _titled(before + head if said else before, name, above)
-        above.append(_Heading(text, level, head, said))
+        above.append(_Heading(text[:MAX_HEADING_CHARS], level, head, said))
         yield from _titled(after, name, above)
 
 
@@ -78,14 +79,14 @@ def _titled(sentences: list[Piece], name: str, above: list[_Heading]) -> list[tu
         elif not (heading.level == 1 and _holds(name, text)) and text != parts[-1]:
             parts.append(text)
     parts[1 : 1 - MAX_TITLE_PARTS] = []
-    title = ": ".join(part[:MAX_HEADING_CHARS] for part in parts if part)
+    title = ": ".join(part for part in parts if part)
     if above and above[-1].text.endswith("?") and _BARE_ANSWER.fullmatch(sentences[0].text):
-        sentences = [sentences[0]._replace(text=f"{parts[-1][:MAX_HEADING_CHARS]} {sentences[0].text}"), *sentences[1:]]
+        sentences = [sentences[0]._replace(text=f"{parts[-1]} {sentences[0].text}"), *sentences[1:]]
     return [(sentence, title) for sentence in sentences]
 
 
 def _holds(whole: str, part: str) -> bool:
-    return f" {part[:MAX_HEADING_CHARS].casefold()} " in f" {whole[:MAX_HEADING_CHARS].casefold()} "
+    return f" {part.casefold()} " in f" {whole.casefold()} "
 
 
 def _sentences(block: Block) -> list[Piece]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import accumulate, groupby, pairwise
+from itertools import accumulate, groupby
 
 from parlai_kg.documents.blocks import ITEM, MINOR_HEADING, PARAGRAPH, Block, Document, Piece, clean, table_rows
 from parlai_kg.documents.terms import STOP_WORDS
@@ -26,8 +26,8 @@ def plain_blocks(lines: Iterable[Piece], *, guess_headings: bool = True) -> list
     paragraphs = [blocks for filled, run in runs if filled and (blocks := list(_paragraph(list(run))))]
     blocks = [block for paragraph in paragraphs for block in paragraph]
     edges = set(accumulate(map(len, paragraphs), initial=0))
-    for number, (block, after) in enumerate(pairwise(blocks) if guess_headings else ()):
-        before = blocks[number - 1] if number else None
+    for number in reversed(range(len(blocks) - 1 if guess_headings else 0)):  # A title is told by the heading after it.
+        before, block, after = blocks[number - 1] if number else None, blocks[number], blocks[number + 1]
         opens = not before or number in edges or is_finished(before.text)
         listed = block.level >= ITEM and (after.level >= ITEM or (before and before.level >= ITEM))
         led = before and before.text.endswith((":", "?"))
@@ -49,8 +49,10 @@ def _heads(block: Block, after: Block, *, alone: bool) -> bool:
         return False
     if is_finished(text) or text.endswith((",", ";", ":")) or FIELD.match(text) or text[0].islower():
         return False
-    body = after.level >= ITEM or is_finished(after.text) or after.text.endswith(":") or FIELD.match(after.text)
-    return bool(body) or (alone and (after.level < PARAGRAPH or len(text.split()) <= 4))
+    if after.level < PARAGRAPH:
+        return alone
+    prose = is_finished(after.text) or after.text.endswith(":") or ". " in after.text
+    return prose or after.level >= ITEM or bool(FIELD.match(after.text))
 
 
 def _paragraph(lines: list[Piece]) -> Iterator[Block]:

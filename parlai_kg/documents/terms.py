@@ -30,7 +30,7 @@ def terms(text: str) -> list[str]:
     if not text.isascii():
         text = _ACCENT.sub("", unicodedata.normalize("NFKD", text.replace("™", " "))).translate(_PLAIN)
     text = _DOTTED.sub(lambda letters: letters[0].replace(".", ""), text)
-    return [term for word in _WORD.findall(text) for term in _word_terms(word)]
+    return [term for word in _WORD.findall(text) for term in _word_terms(word[:100])]
 
 
 @lru_cache(maxsize=2**18)
