@@ -84,16 +84,13 @@ class Documents:
             before = self._contents
             try:
                 listing = list_files(self.path, self._file.parent)
-                if listing == self._listing:
-                    return False
-                self._listing = listing
-                self._index(before)
+                if listing != self._listing:
+                    self._listing, self._complaint = listing, ""
+                    self._index(before)
             except KgError as error:
                 if str(error) != self._complaint:
                     _say(f"{error} Still using the {len(self):,} sentences that were read before.")
                 self._complaint = str(error)
-                return False
-            self._complaint = ""
             return self._contents is not before
 
     def _index(self, before: _Contents | None = None) -> None:

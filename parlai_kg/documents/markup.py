@@ -225,6 +225,9 @@ def _holds_data(table: Element) -> bool:
     if table.get("role") == "presentation" or next(table.iterdescendants("table", "h1", "h2"), None) is not None:
         return False
     rows = list(table.iter("tr"))
+    cells = [*table.findall("caption")[:1], *(cell for row in rows for cell in row.iterchildren("td", "th"))]
+    if "".join(map(_text, cells)).replace(" ", "") != _text(table).replace(" ", ""):  # Text outside the cells.
+        return False
     if table.find(".//th") is not None:
         return bool(rows)
     return any(len(row) > 1 for row in rows) and all(len(_text(cell)) < 300 for cell in table.iter("td"))

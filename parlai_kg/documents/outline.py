@@ -38,33 +38,36 @@ def outline(document: Document, name: str) -> Iterator[tuple[Piece, str]]:
         questions = list(takewhile(lambda piece: piece.text.endswith("?"), sentences if block.kind == "prose" else ()))
         level = QUESTION if questions and block.level == PARAGRAPH else block.level
         while above and above[-1].level >= level:
-            if not (heading := above.pop()).said:  # Nothing stood under it, and no text may be lost.
-                yield from _titled(heading.sentences, name, above)
-        if not sentences:
-            continue
-        if block.level <= QUESTION:
-            before, head, after = [], sentences, []
-        elif questions:  # In front of its answer, a question heads only that.
-            before, head, after = [], questions, sentences[len(questions) :]
-            level = max(level, PARAGRAPH) if after else level
-        elif block.kind == "prose" and sentences[-1].text.endswith(":"):
-            before, head, after = sentences[:-1], sentences[-1:], []
-        elif (
-            level >= ITEM and block.kind != "code"
-        ):  # An item heads those inside it, a row's first cell its other parts.
-            yield from _titled(sentences if block.kind == "prose" else sentences[:1], name, above)
-            above.append(_Heading(sentences[0].text.partition("; ")[0][:MAX_HEADING_CHARS], level, [], said=True))
-            yield from _titled([] if block.kind == "prose" else sentences[1:], name, above)
-            continue
-        else:
-            yield from _titled(sentences, name, above)
-            continue
-        text = " ".join(piece.text for piece in head)
-        states = block.level == QUESTION and questions != head
-        said = states or block.kind == "guess" or len(text) > MAX_HEADING_CHARS
-        yield from _titled(before + head if said else before, name, above)
-        above.append(_Heading(text[:MAX_HEADING_CHARS], level, head, said))
+            if not (closed := above.pop()).said:  # Nothing stood under it, and no text may be lost.
+                yield from _titled(closed.sentences, name, above)
+        before, heading, after = _divide(block, sentences, len(questions)) if sentences else ([], None, [])
+        yield from _titled(before, name, above)
+        above += [heading] if heading else []
         yield from _titled(after, name, above)
+
+
+def _divide(block: Block, sentences: list[Piece], questions: int) -> tuple[list[Piece], _Heading | None, list[Piece]]:
+    """The heading that a block opens, if any, between the block's sentences that precede it and that it heads."""
+    level = block.level
+    if level <= QUESTION:
+        start, end = 0, len(sentences)
+    elif questions:  # In front of its answer, a question heads only that.
+        start, end = 0, questions
+        level = QUESTION if level == PARAGRAPH and end == len(sentences) else level
+    elif block.kind == "prose" and sentences[-1].text.endswith(":"):
+        start, end = len(sentences) - 1, len(sentences)
+    elif level >= ITEM and block.kind != "code":
+        # An item heads the items inside it. A long row's first cell heads the row's other parts.
+        end = len(sentences) if block.kind == "prose" else 1
+        subject = sentences[0].text.partition("; ")[0][:MAX_HEADING_CHARS]
+        return sentences[:end], _Heading(subject, level, [], said=True), sentences[end:]
+    else:
+        return sentences, None, []
+    head = sentences[start:end]
+    text = " ".join(piece.text for piece in head)
+    states = block.kind == "guess" or (block.level == QUESTION and questions < len(head))
+    said = states or len(text) > MAX_HEADING_CHARS
+    return sentences[: end if said else start], _Heading(text[:MAX_HEADING_CHARS], level, head, said), sentences[end:]
 
 
 def _titled(sentences: list[Piece], name: str, above: list[_Heading]) -> list[tuple[Piece, str]]:

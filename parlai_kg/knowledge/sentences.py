@@ -16,28 +16,6 @@ from parlai_kg.files import read_text
 MAX_DOCUMENT_BYTES = 50_000_000
 WRAPPED_LINE = 40
 """A line of prose that was wrapped is at least this long. A shorter one is a heading or a list item."""
-
-
-def read_document(path: str) -> tuple[Sentence, ...]:
-    """A Markdown heading is the title of the sentences under it, and no candidate itself."""
-    file = Path(path).expanduser()
-    if file.is_file() and file.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise KgError(f"--documents {path} is larger than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB.")
-    parts = ["", *re.split(r"^#{1,6}[ \t]+(.*)$", read_text(file), flags=re.MULTILINE)]  # Heading, body, heading, ...
-    sections = zip(parts[::2], parts[1::2], strict=True)
-    sentences = [Sentence(text, title.strip("# ")) for title, body in sections for text in split_sentences(body)]
-    if not sentences:
-        raise KgError(f"--documents {path} holds no text.")
-    return tuple(dict.fromkeys(sentences))
-
-
-@lru_cache(maxsize=256)
-def split_sentences(text: str) -> tuple[str, ...]:
-    paragraphs = [paragraph.split("\n") for paragraph in re.split(r"\n\s*\n", text.strip())]
-    blocks = [" ".join(" ".join(lines[group]).split()) for lines in paragraphs for group in unwrap(lines)]
-    return tuple(block[start:end].strip() for block in blocks for start, end in sentence_spans(block))
-
-
 BULLET = re.compile(r"\s*(?:[-*+–—]\s+|[•◦▪▫■‣●○·\uf0a7\uf0b7]\s*|\(?(?:\d{1,2}|[a-z])\)\s+|\d{1,2}\.\s+)(?=\S)")
 FIELD = re.compile(r"\s*[^\W\d][\w'’/()&.-]*(?: [\w'’/()&.-]+){0,3}:(?:\s|$)")
 """The start of a "Key: value" line."""
@@ -66,6 +44,13 @@ _OPENERS = frozenset(
 )
 _STOPS = re.compile(r"[.!?…:。][\"'”’»)\]]*$|[a-z]{3}\. [A-Z]")
 _UNFINISHED = re.compile(r"(?:,|\w[-\xad]|\b(?:an?|the|of|to|and|or|with|by|for|from|that|than|is|are|as|at))$")
+
+
+@lru_cache(maxsize=256)
+def split_sentences(text: str) -> tuple[str, ...]:
+    paragraphs = [paragraph.split("\n") for paragraph in re.split(r"\n\s*\n", text.strip())]
+    blocks = [" ".join(" ".join(lines[group]).split()) for lines in paragraphs for group in unwrap(lines)]
+    return tuple(block[start:end].strip() for block in blocks for start, end in sentence_spans(block))
 
 
 def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
@@ -136,3 +121,16 @@ def unwrap(lines: Sequence[str]) -> Iterator[slice]:
             start = number
     if lines:
         yield slice(start, len(lines))
+
+
+def read_document(path: str) -> tuple[Sentence, ...]:
+    """A Markdown heading is the title of the sentences under it, and no candidate itself."""
+    file = Path(path).expanduser()
+    if file.is_file() and file.stat().st_size > MAX_DOCUMENT_BYTES:
+        raise KgError(f"--documents {path} is larger than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB.")
+    parts = ["", *re.split(r"^#{1,6}[ \t]+(.*)$", read_text(file), flags=re.MULTILINE)]  # Heading, body, heading, ...
+    sections = zip(parts[::2], parts[1::2], strict=True)
+    sentences = [Sentence(text, title.strip("# ")) for title, body in sections for text in split_sentences(body)]
+    if not sentences:
+        raise KgError(f"--documents {path} holds no text.")
+    return tuple(dict.fromkeys(sentences))

@@ -140,8 +140,9 @@ def test_a_pages_own_charset(texts, declared, real, text):
             ["Day: Mon; Price Adult: $9; Price Child: $4", "Day: Tue; Price Adult: $9; Price Child: $5"],
         ),
         ("<tr><td><h1>Shop</h1><td><p>We sell tea. Come in.", ["We sell tea.", "Come in."]),
+        ("<p>Note.</p><tr><th>Tea<td>Cake", ["Note.", "Tea", "Cake"]),
     ],
-    ids=["keys", "plain header", "no header", "spans", "layout"],
+    ids=["keys", "plain header", "no header", "spans", "layout", "stray text"],
 )
 def test_html_tables(texts, table, expected):
     assert texts("t.html", f"<table>{table}</table>") == expected
