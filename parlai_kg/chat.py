@@ -1,53 +1,204 @@
 """Live chat with any ParlAI model, from Python."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from parlai_kg.errors import KgError
+from parlai_kg.knowledge.messages import SILENCE, label_of
+from parlai_kg.knowledge.past import REACH
+from parlai_kg.knowledge.sentences import split_sentences
+
+CHAT_MODEL = "zoo:kg/chat/model"
+Reply = dict[str, Any]
+
+
+class Question(NamedTuple):
+    """A message that waits for its reply."""
+
+    conversation: "Conversation"
+    text: str
+    fields: Mapping[str, Any] = {}
+    candidates: int = 1
+    """Above 1, our agents also give this many replies as `text_candidates`."""
 
 
 class Bot:
     """A loaded model. Its conversations are separate, and may be held from different threads."""
 
-    def __init__(self, model_file: str | Path, **flags: Any) -> None:
-        """`flags` are those of `parlai interactive`, as in `documents="notes.txt"`."""
+    def __init__(self, model_file: str | Path | None = None, *arguments: str, **flags: Any) -> None:
+        """The flags are those of `parlai interactive`: `documents="notes.txt"`, or `"--documents", "notes.txt"`.
+
+        With neither a file nor a `model` flag, it is the shipped chat model.
+        """
         from parlai.core.agents import create_agent
-        from parlai.scripts.interactive import setup_args
 
-        if ":" not in str(model_file) and not Path(model_file).is_file():
-            raise KgError(f"The model file {model_file} does not exist.")
-        given = {name: str(value) if isinstance(value, Path) else value for name, value in flags.items()}
-        try:
-            opt = setup_args().parse_kwargs(model_file=str(model_file), **given)
-        except (KeyError, ValueError) as error:
-            raise KgError(f"Cannot load {model_file} with {given}: {error}") from error
-        opt["override"]["interactive_mode"] = True
-        self.agent = create_agent(opt, requireModelExists=True)
+        from parlai_kg.agents.grounded import GroundedAgent
+
+        if model_file or "model" not in flags:
+            flags["model_file"] = _existing(str(model_file or CHAT_MODEL), needs_options="model" not in flags)
+        self.agent = create_agent(_options(arguments, flags), requireModelExists=True)
         self.lock = threading.Lock()
+        self.grounded = isinstance(self.agent, GroundedAgent)
+        self.window = getattr(self.agent.config, "window", 0) if self.grounded else 0
+        """The turns in the memory that CNTF carries. Each has shaped the next, so the older ones leave a trace."""
+        self.remembered = max(REACH // 2, 2 * self.window, self.agent.remembered if self.grounded else 0)
+        """How many exchanges back the model or its selector reads."""
 
-    def conversation(self, topic: str = "", history: Sequence[str] = ()) -> "Conversation":
-        """`history` is what was said already: the user, the bot, the user, and so on, ending with the bot."""
+    def conversation(
+        self, topic: str = "", history: Sequence[str] = (), knowledge: str = "", *, exact: bool = True
+    ) -> "Conversation":
+        """`history` is what was said already: the user, the bot, the user, and so on, ending with the bot.
+
+        `knowledge` is a text whose sentences are candidates at every turn. Unless `exact`, CNTF's memory is rebuilt
+        from two windows of the history in place of all of it.
+        """
         if len(history) % 2:
             raise KgError("A conversation's history must end with the bot's reply.")
-        conversation = Conversation(self, topic)
-        for text, reply in zip(history[::2], history[1::2], strict=True):
-            conversation.say(text, eval_labels=[reply])
-        return conversation
+        return Conversation(self, topic, history, knowledge, exact)
+
+    def answer(self, questions: Sequence[Question]) -> list[Reply | Exception]:
+        """Reply in one batch to questions from different conversations.
+
+        One that fails gives its exception, and leaves its conversation as if it had not been asked.
+        """
+        results: dict[int, Reply | Exception] = {}
+        batches: dict[int, dict[int, Any]] = {}
+        with self.lock:
+            for row, question in enumerate(questions):
+                try:
+                    batches.setdefault(question.candidates, {})[row] = question.conversation._observe(question)
+                except Exception as error:
+                    results[row] = error
+            for batch in filter(None, batches.values()):
+                results.update(zip(batch, self._act([questions[row] for row in batch], [*batch.values()]), strict=True))
+            return [question.conversation._settle(question, results[row]) for row, question in enumerate(questions)]
+
+    def _act(self, questions: Sequence[Question], observations: Sequence[Any]) -> list[Reply | Exception]:
+        """A batch that fails is tried again row by row, so that only the row at fault fails."""
+        agents = [question.conversation.agent for question in questions]
+        if not hasattr(self.agent, "batch_act"):
+            return [_attempt(agent) for agent in agents]
+        carried = self.agent.carried if self.grounded else {}
+        before = {agent.history.key: carried.get(agent.history.key) for agent in agents if self.grounded}
+        try:
+            return self._speaker(questions[0].candidates).batch_act(observations)
+        except Exception as error:
+            carried.update(before)  # The batch may have failed after it moved some rows' memories on.
+            if len(questions) == 1:
+                return [error]
+        return [self._act([question], [seen])[0] for question, seen in zip(questions, observations, strict=True)]
+
+    def _speaker(self, candidates: int) -> Any:
+        if candidates == 1 or not self.grounded:
+            return self.agent
+        speaker = self.agent.clone()
+        speaker.decoding = replace(speaker.decoding, num_candidates=candidates)
+        return speaker
 
 
 class Conversation:
-    def __init__(self, bot: Bot, topic: str) -> None:
-        self.bot, self.topic = bot, topic
-        with bot.lock:
-            self.agent = bot.agent.clone()
+    """It costs nothing until its first `say`, which replays the history."""
 
-    def say(self, text: str, **fields: Any) -> dict[str, Any]:
-        """The reply: its `text`, and from our agents its `selected_knowledge` and `triples` too.
+    def __init__(self, bot: Bot, topic: str, history: Sequence[str], knowledge: str, exact: bool) -> None:
+        self.bot, self.topic, self.knowledge, self.exact = bot, topic, knowledge, exact
+        self.agent: Any = None
+        self._past = [
+            {"text": text, "eval_labels": [reply]} for text, reply in zip(history[::2], history[1::2], strict=True)
+        ]
+        """What a new agent must be told: the given history at first, and later the exchanges that are remembered."""
+
+    def say(self, text: str, **fields: Any) -> Reply:
+        """The reply: its `text`, and from our agents its `selected_knowledge`, `sources` and `triples` too.
 
         `fields` go into the user's message, so `selected_knowledge=[...]` hands the model its sentences.
         """
-        with self.bot.lock:
-            self.agent.observe({"text": text, "chosen_topic": self.topic, "episode_done": False, **fields})
-            return {"selected_knowledge": [], "triples": [], **self.agent.act()}
+        [result] = self.bot.answer([Question(self, text, fields)])
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    def _observe(self, question: Question) -> Any:
+        if self.agent is None:
+            self.agent = self.bot.agent.clone()
+            self._replay()
+        return self.agent.observe(self._message({"text": question.text, **question.fields}))
+
+    def _message(self, fields: Mapping[str, Any]) -> dict[str, Any]:
+        message: dict[str, Any] = {"chosen_topic": self.topic, "episode_done": False}
+        if self.knowledge:  # A selector chooses among the first. The parrot, which has none, repeats the second.
+            message["knowledge"] = message["checked_sentence"] = "\n".join(split_sentences(self.knowledge))
+        return {**message, **fields, "text": fields["text"] or SILENCE}
+
+    def _replay(self) -> None:
+        """Nothing is generated. For our agents, only an exchange that leaves more than its text needs the selector
+        and the model: the last, whose knowledge the next turn reads, and those that make CNTF's memory."""
+        from parlai.core.message import Message
+
+        agent, window = self.agent, self.bot.window
+        scored = len(self._past) if window and self.exact else max(1, 2 * window)
+        for number, fields in enumerate(self._past):
+            message, reply = Message(self._message(fields)), Message(text=label_of(fields))
+            if self.bot.grounded and number < len(self._past) - scored:
+                agent.history.update_history(message)
+                agent.history.add_reply(reply["text"])
+                continue
+            observation = agent.observe(message)
+            if self.bot.grounded:
+                scorer = agent.clone()
+                scorer.run = replace(agent.run, skip_generation=True)
+                scorer.batch_act([observation])
+            if hasattr(agent, "batch_act"):
+                agent.self_observe(reply)
+            else:
+                agent.act()
+
+    def _settle(self, question: Question, result: Reply | Exception) -> Reply | Exception:
+        if isinstance(result, Exception):
+            self.agent = None  # It has heard a message that it did not answer, and ParlAI has no way to take one back.
+            return result
+        reply = {"selected_knowledge": [], "sources": [], "triples": [], **result, "text": result.get("text") or ""}
+        if hasattr(self.agent, "batch_act"):
+            self.agent.self_observe(result)
+        said = {"text": question.text, "eval_labels": [reply["text"]], **question.fields}
+        self._past = [*self._past, said][-self.bot.remembered :]
+        return reply
+
+
+def _attempt(agent: Any) -> Reply | Exception:
+    try:
+        return agent.act()
+    except Exception as error:
+        return error
+
+
+def _existing(model_file: str, *, needs_options: bool) -> str:
+    if model_file.startswith(("zoo:", "models:", "izoo:")):
+        return model_file
+    path = Path(model_file).expanduser()
+    if not path.is_file():
+        raise KgError(f"The model file {model_file} {'is a folder' if path.is_dir() else 'does not exist'}.")
+    if needs_options and not Path(f"{path}.opt").is_file():
+        raise KgError(f"{model_file} is not a whole model: {path.name}.opt must be beside it.")
+    return str(path)
+
+
+def _options(arguments: Sequence[str], flags: Mapping[str, Any]) -> Any:
+    from parlai.scripts.interactive import setup_args
+
+    name, parser = flags.get("model_file") or flags["model"], setup_args()
+
+    def refuse(reason: object) -> NoReturn:  # ParlAI would print all of its help, and exit.
+        raise KgError(f"Cannot load {name}: {reason}")
+
+    parser.error = refuse
+    try:
+        opt = parser.parse_args([*parser._kwargs_to_str_args(**flags), *arguments])
+    except (ImportError, KeyError, ValueError) as error:
+        refuse(error.args[0])
+    if opt.get("model_file") and not Path(opt["model_file"]).is_file():
+        refuse("it is not in the zoo.")
+    opt["override"]["interactive_mode"] = True
+    return opt

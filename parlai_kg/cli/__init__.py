@@ -10,6 +10,7 @@ from parlai_kg.errors import KgError
 
 COMMANDS = {
     "demo": "Train a tiny CNTF on the embedded task, evaluate it and chat with it.",
+    "serve": "Serve a model as a web chat, a JSON API and an OpenAI-compatible API.",
     "conceptnet": "Build the commonsense index.",
     "triples": "Show the triples of your dialogues.",
     "report": "Score models beside the baselines, with intervals.",

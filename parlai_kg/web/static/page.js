@@ -7,11 +7,11 @@ export function el(tag, properties, ...children) {
 }
 
 // GET, or POST when there is a body. A refusal throws an Error that has the server's reason and `status`.
-export async function request(path, key, body) {
+export async function request(path, key, body, method = body ? "POST" : "GET") {
   let response;
   try {
     response = await fetch(path, {
-      method: body ? "POST" : "GET",
+      method,
       headers: { Authorization: `Bearer ${encodeURIComponent(key)}`, "Content-Type": "application/json" },
       body: body && JSON.stringify(body),
     });
@@ -19,8 +19,8 @@ export async function request(path, key, body) {
     throw new Error("The server cannot be reached. Check your connection and try again.");
   }
   if (response.ok) return response.json();
-  const { detail } = await response.json().catch(() => ({ detail: "The server had a problem. Try again." }));
-  throw Object.assign(new Error(detail), { status: response.status });
+  const { detail, error } = await response.json().catch(() => ({ detail: "The server had a problem. Try again." }));
+  throw Object.assign(new Error(detail ?? error?.message), { status: response.status });
 }
 
 // A link carries its key after the #, which browsers send to no server and no log.
