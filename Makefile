@@ -27,4 +27,4 @@ lint: setup
 demo: setup
 	$(BIN)/parlai-kg demo
 
-include $(wildcard tests/*/*.mk)
+include $(wildcard tests/*/*.mk benchmarks/*.mk)

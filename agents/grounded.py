@@ -3,7 +3,7 @@
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from parlai.core.message import Message
@@ -16,15 +16,18 @@ from parlai.utils import logging
 
 from parlai_kg.agents.history import History
 from parlai_kg.agents.stored import StoredAgent
-from parlai_kg.decoding.search import Hypothesis, candidates, search, seeded
+from parlai_kg.decoding.books import Hypothesis
+from parlai_kg.decoding.search import candidates, search, seeded
 from parlai_kg.decoding.settings import DecodingSettings
+from parlai_kg.distributed import mean_over_ranks
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
+from parlai_kg.knowledge.citing import citation, drawn_on
 from parlai_kg.knowledge.grounding import Grounder
-from parlai_kg.knowledge.messages import label_of, reply_of
+from parlai_kg.knowledge.messages import label_of, reply_of, topic_of
 from parlai_kg.knowledge.settings import KnowledgeSettings, add_knowledge_flags, stored_setting
 from parlai_kg.models.base import Scored, Tokens, Turn
-from parlai_kg.text.readable import Span, readable
+from parlai_kg.text.readable import Span
 from parlai_kg.text.turns import TurnEncoder, TurnText
 
 LONGEST_TEXT = 512
@@ -33,10 +36,21 @@ LONGEST_TEXT = 512
 
 @dataclass(frozen=True)
 class RunSettings(Flags):
-    precision: str = flag("auto", "The arithmetic. auto is fp32.", choices=("auto", "fp32", "bf16"))
+    precision: str = flag(
+        "auto", "The arithmetic. auto is bf16 where the hardware has it.", choices=("auto", "fp32", "bf16")
+    )
     knowledge_truncate: int = flag(400, "The most tokens of knowledge a turn.", low=2, high=LONGEST_TEXT)
     skip_generation: bool = flag(False, "Give only the loss at evaluation. Not stored with the model.")
     token_origins: bool = flag(False, "Say which head each word of a reply came from, as token_origins.")
+
+    def dtype(self, cuda: bool) -> torch.dtype:
+        if self.precision != "auto":
+            return torch.bfloat16 if self.precision == "bf16" else torch.float
+        # Where bf16 is only emulated it is several times slower than fp32.
+        native = (
+            torch.cuda.is_bf16_supported(including_emulation=False) if cuda else torch.cpu._is_avx512_bf16_supported()
+        )
+        return torch.bfloat16 if native else torch.float
 
 
 class Example(NamedTuple):
@@ -53,6 +67,9 @@ class Example(NamedTuple):
 
 class GroundedAgent(StoredAgent):
     SHARED = (*StoredAgent.SHARED, "run", "decoding", "encoder", "grounder", "carried")
+    encoder_class: ClassVar[type[TurnEncoder]] = TurnEncoder
+    carries: ClassVar[bool] = True
+    """Whether the model keeps a state from one turn to the next."""
 
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
@@ -61,6 +78,8 @@ class GroundedAgent(StoredAgent):
         DecodingSettings.add_to(parser, "Decoding")
         add_knowledge_flags(parser)
         parser.set_defaults(text_truncate=200, label_truncate=200)
+        if "--display-add-fields" in parser._option_string_actions:
+            parser.set_defaults(display_add_fields="source")
         return parser
 
     @classmethod
@@ -87,6 +106,14 @@ class GroundedAgent(StoredAgent):
         """How many utterances the model reads."""
         return 2
 
+    @property
+    def triples_optional(self) -> bool:
+        """Whether the model was trained to do without them."""
+        return False
+
+    def voice(self, task: str) -> str:
+        return "assistant"
+
     def build_history(self) -> None:
         """Ours is made later, when the model file's settings are known."""
 
@@ -97,7 +124,7 @@ class GroundedAgent(StoredAgent):
             if not limit or not 2 <= limit <= LONGEST_TEXT:
                 raise KgError(f"{name} must be from 2 to {LONGEST_TEXT}, not {limit}.")
         self.opt.update(text_truncate=text, label_truncate=label)
-        return TurnEncoder(self.tokenizer, text, self.run.knowledge_truncate, label)
+        return self.encoder_class(self.tokenizer, text, self.run.knowledge_truncate, label)
 
     def _grounder(self) -> Grounder:
         """For turns that come with no knowledge chosen: live chat, and teachers that are not ours."""
@@ -118,12 +145,16 @@ class GroundedAgent(StoredAgent):
         return {
             "tokenizer": f"{self.tokenizer.name} ({len(self.tokenizer)})",
             "decoding": self.decoding.describe(),
-            "precision": "bf16" if self.run.precision == "bf16" else "fp32",
+            "precision": "bf16" if self.mixed_precision else "fp32",
             "trained": self.trained["kg_settings"],
         }
 
+    @property
+    def mixed_precision(self) -> bool:
+        return self.run.dtype(self.use_cuda) == torch.bfloat16
+
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.run.precision == "bf16")
+        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed_precision)
 
     def vectorize(self, obs: Message, history: History, **_: Any) -> Message:
         if obs.is_padding() or obs.get("text") is None:
@@ -131,12 +162,13 @@ class GroundedAgent(StoredAgent):
         label = label_of(obs)
         if label is not None and not history.answered and not self.opt.get("interactive_mode"):
             self._check_flags_against(obs)
-        text = history.next_turn(obs)
+        setting = obs.get("kg_setting") or {"task": obs.get("id", ""), **self.grounder.setting()}
+        text = history.next_turn(obs)._replace(topic=topic_of(obs), voice=self.voice(setting["task"]))
         example = Example(
             text=text,
             turn=self.encoder.turn(text),
             label=None if label is None else self.encoder.reply(label),
-            setting=obs.get("kg_setting") or {"task": obs.get("id", ""), **self.grounder.setting()},
+            setting=setting,
             conversation=history.key,
             first=not history.answered,
             last=bool(obs.get("episode_done")),
@@ -206,7 +238,7 @@ class GroundedAgent(StoredAgent):
         return scored
 
     def descend(self, scored: Scored) -> None:
-        self.backward(scored.nll.sum() / scored.mask.sum())
+        self.backward(scored.nll.sum() / mean_over_ranks(scored.mask.sum()))
         self.update_params()
 
     def eval_step(self, batch: Batch) -> Output | None:
@@ -235,10 +267,13 @@ class GroundedAgent(StoredAgent):
         )
         if not all("split" in example.setting for example in examples):  # No teacher of ours has shown these.
             output["selected_knowledge"] = [list(example.text.knowledge) for example in examples]
-            output["sources"] = [[each._asdict() for each in example.text.cited] for example in examples]
+            read = zip(output.text, (example.text for example in examples), strict=True)
+            cited = [drawn_on(reply, text.utterances[-1], text.cited) for reply, text in read]
+            output["sources"] = [[each._asdict() for each in sentences] for sentences in cited]
+            output["source"] = [citation(sentences) or None for sentences in cited]
             output["triples"] = [[list(triple) for triple in example.text.triples] for example in examples]
         enters_history = [not example.label or self.opt["use_reply"] == "model" for example in examples]
-        if self.run.token_origins or any(enters_history):
+        if self.run.token_origins or (self.carries and any(enters_history)):
             scored = self.model.score(turns, [reply.tokens for reply in best])
             for example, state, enters in zip(examples, scored.carried, enters_history, strict=True):
                 if enters:
@@ -257,4 +292,4 @@ class GroundedAgent(StoredAgent):
 
     def _spans(self, reply: Hypothesis, example: Example) -> list[Span]:
         tokens = [token for token in reply.tokens[1:] if token != self.tokenizer.end]
-        return readable(self.tokenizer, tokens, example.text.sources)
+        return self.encoder.spans(tokens, example.text)

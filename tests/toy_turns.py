@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from parlai_kg.models.base import Turn
 
 START, END, SIZE = 1, 2, 9
-TOKENIZER = SimpleNamespace(start=START, end=END, unspeakable=[0, START])
+TOKENIZER = SimpleNamespace(start=START, end=END, unspeakable=[0, START], unknown=None, size=None)
 
 
 def words(dice, low, high):

@@ -8,7 +8,9 @@ from parlai_kg.flags import Flags, flag, flag_name
 
 @dataclass(frozen=True)
 class DecodingSettings(Flags):
-    inference: str = flag("beam", "How to search.", choices=("greedy", "beam", "sample", "topk", "nucleus"))
+    inference: str = flag(
+        "beam", "How to search.", choices=("greedy", "beam", "sample", "topk", "nucleus", "consensus")
+    )
     beam_size: int = flag(4, "The width of --inference beam.", low=1, high=256)
     beam_min_length: int = flag(1, "The fewest tokens in a reply.", low=0)
     beam_max_length: int = flag(100, "The most tokens in a reply.", low=1, high=2048)
@@ -16,8 +18,10 @@ class DecodingSettings(Flags):
     beam_block_ngram: int = flag(3, "Never say a run of this many tokens twice. -1 turns it off.", low=-1)
     beam_context_block_ngram: int = flag(-1, "Never repeat a run of this many tokens from the last exchange.", low=-1)
     temperature: float = flag(1.0, "Flattens (above 1) or sharpens what is sampled from.", low=0.01)
-    topk: int = flag(10, "How many tokens --inference topk samples among.", low=1)
+    topk: int = flag(10, "How many tokens --inference topk and consensus sample among.", low=1)
     topp: float = flag(0.9, "The probability mass that --inference nucleus samples from.", low=0, high=1)
+    consensus_samples: int = flag(16, "How many samples --inference consensus chooses among.", low=1, high=256)
+    consensus_floor: float = flag(0.03, "It samples no token under this share of the likeliest one's.", low=0, high=1)
     decode_seed: int = flag(0, "Seeds all sampling at inference, together with the turn's own input.")
     num_candidates: int = flag(1, "Above 1, also give this many replies as text_candidates.", low=1, high=256)
 

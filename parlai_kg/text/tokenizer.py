@@ -26,18 +26,27 @@ class Tokenizer:
         self.backend.no_padding()
         self.backend.encode_special_tokens = True  # A user who types "[SEP]" has typed text.
         frame = self.backend.encode("").ids
-        if len(frame) != 2:
+        self.unknown: int | None = None
+        """T5's token for the many characters that it lacks, which a reply may take over from what the model read."""
+        if len(frame) == 1 and isinstance(self.backend.model, models.Unigram):
+            frame, self.unknown = [self.backend.token_to_id("<pad>"), *frame], self.backend.token_to_id("<unk>")
+        if len(frame) != 2 or None in frame:
             raise KgError(f"{name} is not BERT-like: its tokenizer must put one token before a text and one after.")
         self.start, self.end = frame
+        self.size = self.backend.get_vocab_size()
         special = {index for index, token in self.backend.get_added_tokens_decoder().items() if token.special}
-        self.unspeakable = sorted(special - {self.end})
+        self.unspeakable = sorted(special - {self.end, self.unknown})
         self.encode = lru_cache(maxsize=2**16)(self._encode)
 
     def __len__(self) -> int:
-        return self.backend.get_vocab_size()
+        return self.size
 
     def _encode(self, text: str) -> tuple[int, ...]:
         return tuple(self.backend.encode(text, add_special_tokens=False).ids)
+
+    def plain(self, tokens: Sequence[int]) -> str:
+        """The words, with no care for capitals or spacing."""
+        return self.backend.decode(list(tokens)).replace(" ##", "")
 
     def join(self, texts: Iterable[str]) -> list[int]:
         return [token for text in texts for token in (*self.encode(text), self.end)]

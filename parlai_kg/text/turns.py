@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from parlai_kg.dialogue import Sentence, Triple
 from parlai_kg.models.base import Tokens, Turn
+from parlai_kg.text.readable import Span, readable
 from parlai_kg.text.tokenizer import Tokenizer
 
 LONGEST_PHRASE = 16
@@ -22,6 +23,9 @@ class TurnText(NamedTuple):
     triples: Sequence[Triple] = ()
     cited: Sequence[Sentence] = ()
     """`knowledge`, with each sentence's title and source where they are known."""
+    topic: str = ""
+    voice: str = "assistant"
+    """See `prompts.VOICES`."""
 
     @property
     def sources(self) -> list[str]:
@@ -52,6 +56,10 @@ class TurnEncoder:
     def reply(self, text: str) -> Tokens:
         """A reply that is cut has no end token, so the model never learns to stop in mid-sentence."""
         return (self.tokenizer.start, *self.tokenizer.join([text])[: self.reply_limit - 1])
+
+    def spans(self, tokens: Sequence[int], text: TurnText) -> list[Span]:
+        """A reply to `text`, less its framing, as it is shown."""
+        return readable(self.tokenizer, tokens, text.sources)
 
     def _dialogue(self, utterances: Sequence[str]) -> Tokens:
         return (self.tokenizer.start, *self.tokenizer.join(utterances)[1 - self.text_limit :])

@@ -1,0 +1,1 @@
+"""CNTF's triple attention and copy gates on a pretrained encoder-decoder."""

@@ -1,0 +1,80 @@
+"""A linear layer that may carry a low-rank adapter (Hu et al., 2021), and that is merged and packed for inference."""
+
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def packed(weight: Tensor) -> Tensor:
+    """In oneDNN's own layout, into which it would else rearrange the weight at every product."""
+    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
+        return weight
+    fits = weight.dtype == torch.float or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 64) if fits else weight
+
+
+def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if weight.is_mkldnn:
+        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+    return functional.linear(inputs, weight, bias)
+
+
+class Frozen(torch.autograd.Function):
+    """The product with a packed weight, which torch cannot differentiate."""
+
+    @staticmethod
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.weight = weight
+        return product(inputs, packed, bias)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
+        return grad @ ctx.weight, None, None, None
+
+
+class Projection(nn.Linear):
+    """Computes in the type of its input."""
+
+    down: Tensor | None
+    up: Tensor | None
+    scale: Tensor
+
+    def __init__(self, inputs: int, outputs: int, bias: bool) -> None:
+        super().__init__(inputs, outputs, bias)
+        self.register_parameter("down", None)
+        self.register_parameter("up", None)
+        self._merged: Tensor | None = None
+        self._frozen: Tensor | None = None
+
+    def adapt(self, rank: int, weight: Tensor) -> None:
+        """The update is relative to each row's norm, since T5's layers differ in scale a thousandfold."""
+        self.down = nn.Parameter(torch.randn(rank, self.in_features) / self.in_features**0.5)
+        self.up = nn.Parameter(torch.zeros(self.out_features, rank))
+        self.register_buffer("scale", weight.norm(dim=1, keepdim=True), persistent=False)
+
+    def train(self, mode: bool = True) -> Self:
+        if mode:
+            self._merged = None
+        return super().train(mode)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """(rows, inputs) to (rows, outputs)"""
+        dtype = inputs.dtype
+        bias = None if self.bias is None else self.bias.to(dtype)
+        if not (self.training or torch.is_grad_enabled()):
+            self._merged = packed(self._merge().to(dtype)) if self._merged is None else self._merged
+            return product(inputs, self._merged, bias)
+        if self.weight.requires_grad:
+            return functional.linear(inputs, self.weight.to(dtype), bias)
+        self._frozen = packed(self.weight) if self._frozen is None else self._frozen
+        outputs = Frozen.apply(inputs, self.weight, self._frozen, bias)
+        if self.down is None or self.up is None:
+            return outputs
+        return outputs.addmm_(inputs @ self.down.to(dtype).T, (self.up * self.scale).to(dtype).T)
+
+    def _merge(self) -> Tensor:
+        if self.down is None or self.up is None:
+            return self.weight.detach()
+        return torch.addmm(self.weight.float(), self.up * self.scale, self.down)

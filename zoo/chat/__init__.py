@@ -1,0 +1,1 @@
+"""The shipped chat model, and the recipe that made it."""
