@@ -9,6 +9,7 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.worlds import create_task
 
+from parlai_kg.distributed import gather
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
 from parlai_kg.knowledge.messages import label_of, strings, user_text
@@ -54,7 +55,8 @@ def new_tokenizer(opt: Opt) -> Tokenizer:
     for message in training_messages(opt):
         knowledge = strings(message.get("selected_knowledge", message.get("checked_sentence")))
         texts.update(dict.fromkeys([user_text(message, first=False), label_of(message) or "", *knowledge]))
-    return Tokenizer.learn(list(texts), settings.vocab_size)
+    # All ranks take the first one's, since a stock teacher may draw its texts at random.
+    return Tokenizer(LEARNED, gather(Tokenizer.learn(list(texts), settings.vocab_size).definition)[0])
 
 
 def training_messages(opt: Opt) -> Iterator[Message]:

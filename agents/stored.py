@@ -9,13 +9,13 @@ from typing import Any, ClassVar
 import torch
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
-from parlai.core.torch_agent import TorchAgent
 from parlai.utils import logging
-from parlai.utils.distributed import is_distributed
 
 from parlai_kg import checkpoint
+from parlai_kg.agents.descending import DescendingAgent
 from parlai_kg.agents.dictionary import Dictionary, new_tokenizer
 from parlai_kg.corpora.partitions import partitions
+from parlai_kg.distributed import share_weights
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic
 from parlai_kg.flags import Flags, flag_name
@@ -25,19 +25,18 @@ from parlai_kg.text.tokenizer import Tokenizer
 from parlai_kg.word_vectors import VectorSettings, load_vectors
 
 
-class StoredAgent(TorchAgent):
+class StoredAgent(DescendingAgent):
     kind: ClassVar[str]
     """The agent's `-m` name."""
     config_class: ClassVar[type[Flags]]
     adjustable: ClassVar[tuple[str, ...]] = ("dropout",)
     """The fields of the configuration that a flag may change in a stored model."""
     keeps_best = True
-    """See `patches.keep_the_best`."""
+    """See `patches.training.keep_the_best`."""
     SHARED: ClassVar[tuple[str, ...]] = ("tokenizer", "config", "trained", "optimizer", "scheduler")
 
     model: Generator
     config: Any
-    _random_state: torch.Tensor | None = None
 
     @abstractmethod
     def build_model(self, architecture: dict[str, Any] | None = None) -> Generator: ...
@@ -55,11 +54,6 @@ class StoredAgent(TorchAgent):
 
     def build_dictionary(self) -> Dictionary:
         return Dictionary(self.opt)
-
-    @classmethod
-    def optim_opts(cls) -> dict[str, Any]:
-        """ParlAI's `adam` is AMSGrad. The papers' is plain, and torch's fused one is several times as fast."""
-        return {**super().optim_opts(), "adam": lambda *args, amsgrad, **kw: torch.optim.Adam(*args, fused=True, **kw)}
 
     @classmethod
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
@@ -80,8 +74,8 @@ class StoredAgent(TorchAgent):
     def __init__(self, opt: Opt, shared: dict[str, Any] | None = None) -> None:
         if opt.get("fp16"):
             raise KgError("--fp16 is not supported. Use --precision bf16.")
-        if is_distributed():
-            raise KgError(f"-m {self.kind} runs in one process. Use train_model or eval_model.")
+        if opt.get("ddp_backend", "ddp") != "ddp":
+            raise KgError(f"--ddp-backend {opt['ddp_backend']} is not supported by -m {self.kind}. Leave the flag out.")
         if shared:
             self.opt = shared["opt"]
             for name, value in shared["kg"].items():
@@ -113,6 +107,7 @@ class StoredAgent(TorchAgent):
             torch.manual_seed(self.opt["seed"])
         self.model = self._restore(stored["model"], str(source)) if source else self.new_model()
         self.model.to("cuda" if self.use_cuda else "cpu")
+        share_weights(self.model)
         if training:
             self.prepare_training(stored.get("training", {}))
 
@@ -178,26 +173,22 @@ class StoredAgent(TorchAgent):
         if saved and not fresh:  # Building a scheduler sets its first rate.
             group["lr"] = rate
         self._number_training_updates = state.get("number_training_updates", 0)
-        self._random_state = state.get("random")
+        self.resume_random(state)
 
     def training_state(self) -> dict[str, Any]:
         state = {name: value for name, value in self.state_dict().items() if name != "model"}
-        return {**state, "learningrate": self.opt["learningrate"], "random": torch.get_rng_state()}
+        return {**state, "learningrate": self.opt["learningrate"], **self.random_state()}
 
     def note_training(self, settings: list[dict[str, Any]]) -> None:
         """Called before each training step, with the settings of its turns."""
-        if self._random_state is not None:  # Only now, since ParlAI seeds after it makes the agent.
-            torch.set_rng_state(self._random_state)
-            self._random_state = None
+        self.seed_step()
         latest = {setting["task"]: setting for setting in settings}
         if any(self.trained["kg_settings"].get(task) != setting for task, setting in latest.items()):
             self.trained["kg_settings"] = {**latest, **self.trained["kg_settings"], **latest}  # The newest first.
         self.trained["kg_partitions"] = sorted(partitions({**self.opt, **self.trained}))
 
-    def save(self, path: str | None = None) -> None:
-        path = path or self.opt.get("model_file")
-        if not path:
-            return
+    def parts(self, path: str) -> dict[str, Any]:
+        """What is stored at `path`, which is the model file or its checkpoint."""
         model = {
             "kind": self.kind,
             "config": self.config.as_dict(),
@@ -206,7 +197,13 @@ class StoredAgent(TorchAgent):
             "weights": self.model.state_dict(),
         }
         training = {"training": self.training_state()} if hasattr(self, "optimizer") else {}
-        checkpoint.save(path, {"model": model, "trained": self.trained, **training})
+        return {"model": model, "trained": self.trained, **training}
+
+    def save(self, path: str | None = None) -> None:
+        path = path or self.opt.get("model_file")
+        if not path:
+            return
+        checkpoint.save(path, self.parts(path))
         options = {**self.opt, **self.config.as_dict(), "tokenizer": self.tokenizer.name}
         with atomic(f"{path}.opt") as draft:
             Opt(options | dict.fromkeys(LOCAL_FLAGS)).save(str(draft))

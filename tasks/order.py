@@ -9,6 +9,8 @@ from typing import Any
 from parlai.core.opt import Opt
 from parlai.core.teachers import FixedDialogTeacher
 
+from parlai_kg.distributed import rank, ranks
+
 
 class OrderedTeacher(FixedDialogTeacher):
     def __init__(self, opt: Opt, shared: dict[str, Any] | None = None) -> None:
@@ -27,12 +29,13 @@ class OrderedTeacher(FixedDialogTeacher):
         return json.loads(statistics.read_bytes()).get("total_epochs", 0.0)
 
     def next_episode_idx(self, num_eps: int | None = None, loop: bool | None = None) -> int:
-        """Training meets each dialogue once an epoch. Workers share them out, and a resumed run goes on in place."""
+        """Training meets each dialogue once an epoch. Ranks and workers share them, and a resumed run goes on."""
         if not self.cycle:
-            return super().next_episode_idx(num_eps, loop=False)
+            return super().next_episode_idx(num_eps, loop=False)  # `patches.sharing` deals these out.
         self.index.value += 1
         worker = self.opt.get("background_index")
         count = self.index.value if worker is None else self.index.value * self.opt["num_workers"] + worker
+        count = count * ranks() + rank()
         epoch, place = divmod(int(self.resumed_after * self.num_episodes()) + count, self.num_episodes())
         seed = f"{self.opt.get('seed')} {self.opt.get('teacher_seed')} {epoch}"
         return _shuffled(self.num_episodes(), seed)[place] if self.random else place

@@ -1,0 +1,79 @@
+"""The `parlai` command."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from parlai_kg.errors import KgError
+from parlai_kg.patches.registry import around, patches
+
+ALIASES = {
+    **dict.fromkeys(("tm", "train"), "train_model"),
+    **dict.fromkeys(("em", "eval"), "eval_model"),
+    "dd": "display_data",
+    "dm": "display_model",
+    "i": "interactive",
+    "mp_train": "multiprocessing_train",
+    "mp_eval": "multiprocessing_eval",
+}
+
+
+@patches("parlai.core.script")
+def one_script(module: Any) -> None:
+    """Every command imports all 30 scripts, and with them scikit-learn, spaCy and NLTK: half of its start-up."""
+    import_all = module.setup_script_registry
+
+    @around(module, "superscript_main")
+    def _(original: Any, args: list[str] | None = None) -> Any:
+        command = next(iter(sys.argv[1:] if args is None else args), "")
+        command = ALIASES.get(command, command)
+        if command.isidentifier() and find_spec(f"parlai.scripts.{command}"):
+            import_module(f"parlai.scripts.{command}")
+        enough = command in module.SCRIPT_REGISTRY and not find_spec("parlai_internal")  # Its scripts may replace one.
+        module.setup_script_registry = (lambda: None) if enough else import_all
+        try:
+            return original(args)
+        finally:
+            module.setup_script_registry = import_all
+
+
+@patches("parlai.core.script")
+def plain_errors(module: Any) -> None:
+    """A user's mistake should end the `parlai` command with one line, not a traceback."""
+
+    @around(module, "superscript_main")
+    def _(original: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            with mistakes_named():
+                return original(*args, **kwargs)
+        except KgError as error:
+            raise SystemExit(f"parlai: {error}") from None
+
+
+@contextmanager
+def mistakes_named() -> Iterator[None]:
+    """Raise as a `KgError` each error of ParlAI's that is the user's mistake."""
+    try:
+        yield
+    except Exception as error:
+        if mistake := _mistake(error):
+            raise KgError(mistake) from error
+        raise
+
+
+def _mistake(error: Exception) -> str | None:
+    """What to tell the user, if the error is theirs."""
+    if isinstance(error, KgError) or "Model file does not exist" in str(error):
+        return str(error).removeprefix("WARNING: ")
+    if "Need to set `model` argument" in str(error):
+        return "Name an agent with -m, or with -mf a model file that has its .opt file beside it."
+    no_task = isinstance(error, ModuleNotFoundError) and str(error.name).startswith("parlai.tasks.kg_")
+    if no_task or (isinstance(error, AttributeError) and "'parlai_kg.tasks." in str(error)):
+        return (
+            f"-t names no task ({error}). Ours are kg_wow, kg_cmu_dog and kg_demo, each with :seen and :unseen, and "
+            "kg_file."
+        )
+    return None

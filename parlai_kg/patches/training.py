@@ -1,0 +1,87 @@
+"""The training loop."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from parlai_kg.files import atomic
+from parlai_kg.patches.registry import around, patches
+
+
+@patches("parlai.nn.lr_scheduler")
+def plateau_scheduler(module: Any) -> None:
+    """The default scheduler passes `verbose=`, which torch has removed, so no agent can train."""
+
+    def __init__(self: Any, optimizer: Any, patience: int, decay: float, *warmup: Any) -> None:
+        module.ParlAILRScheduler.__init__(self, *warmup)
+        self.scheduler = module.optim.lr_scheduler.ReduceLROnPlateau(optimizer, "min", factor=decay, patience=patience)
+
+    module.ReduceOnPlateauLRScheduler.__init__ = __init__
+
+
+@patches("parlai.scripts.train_model")
+def atomic_statistics(module: Any) -> None:
+    """A run killed while it writes .trainstats leaves a file that stops every resume."""
+
+    @around(module.TrainLoop, "_save_train_stats")
+    def _(original: Any, self: Any, suffix: str | None = None) -> None:
+        model_file = self.opt.get("model_file")
+        if not model_file or "://" in model_file or not module.is_primary_worker():
+            return original(self, suffix)
+        with atomic(f"{model_file}{suffix or ''}.trainstats") as draft:
+            stand_in = copy.copy(self)
+            stand_in.opt = {"model_file": str(draft).removesuffix(".trainstats")}
+            original(stand_in)
+
+
+@patches("parlai.scripts.train_model")
+def no_validation_data(module: Any) -> None:
+    """Validating on no examples, as with one whole --kg-file, ends in a KeyError."""
+
+    @around(module.TrainLoop, "validate")
+    def _(original: Any, self: Any) -> bool:
+        self.valid_worlds = self.valid_worlds or module.load_eval_worlds(self.agent, self.opt, "valid")
+        if any(module.all_gather_list(any(world.num_examples() != 0 for world in self.valid_worlds))):
+            return original(self)
+        self.validate_time.reset()
+        if self.opt.get("save_after_valid"):
+            self.save_model(".checkpoint")
+        return False
+
+
+@patches("parlai.scripts.train_model")
+def keep_the_best(module: Any) -> None:
+    """End a run of one of our agents with the best weights in the model file and the last in the checkpoint.
+
+    ParlAI drops the steps after the last validation, lets a resumed run that never improves overwrite the best
+    model, and gives a resumed run's final scores for the checkpoint in place of the model.
+    """
+
+    class TrainLoop(module.TrainLoop):
+        saved: bool
+        validating = False
+
+        @property
+        def ours(self) -> bool:
+            return getattr(self.agent, "keeps_best", False)
+
+        def validate(self) -> bool:
+            self.validating = True
+            stop = super().validate()
+            self.validating = False
+            self._last_valid_steps = self._train_steps
+            self.saved = self.saved and not self.ours  # So that the run's end calls `save_model`.
+            return stop
+
+        def save_model(self, suffix: str | None = None) -> None:
+            if suffix or self.validating or not self.ours:
+                return super().save_model(suffix)
+            self.opt["load_from_checkpoint"] = False
+            if self.best_valid is not None and self._last_valid_steps != self._train_steps:
+                self.validate()
+            if self.best_valid is None or not Path(self.opt["model_file"]).exists():
+                super().save_model()
+            if self.opt["save_after_valid"] or Path(f"{self.opt['model_file']}.checkpoint").exists():
+                super().save_model(".checkpoint")
+
+    module.TrainLoop = TrainLoop
