@@ -6,14 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from pathlib import Path
 from typing import cast
 
-from parlai_kg.dialogue import Sentence
-from parlai_kg.errors import KgError
-from parlai_kg.files import read_text
-
-MAX_DOCUMENT_BYTES = 50_000_000
 WRAPPED_LINE = 40
 """A line of prose that was wrapped is at least this long. A shorter one is a heading or a list item."""
 BULLET = re.compile(r"\s*(?:[-*+–—]\s+|[•◦▪▫■‣●○·\uf0a7\uf0b7]\s*|\(?(?:\d{1,2}|[a-z])\)\s+|\d{1,2}\.\s+)(?=\S)")
@@ -121,16 +115,3 @@ def unwrap(lines: Sequence[str]) -> Iterator[slice]:
             start = number
     if lines:
         yield slice(start, len(lines))
-
-
-def read_document(path: str) -> tuple[Sentence, ...]:
-    """A Markdown heading is the title of the sentences under it, and no candidate itself."""
-    file = Path(path).expanduser()
-    if file.is_file() and file.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise KgError(f"--documents {path} is larger than the limit of {MAX_DOCUMENT_BYTES // 10**6} MB.")
-    parts = ["", *re.split(r"^#{1,6}[ \t]+(.*)$", read_text(file), flags=re.MULTILINE)]  # Heading, body, heading, ...
-    sections = zip(parts[::2], parts[1::2], strict=True)
-    sentences = [Sentence(text, title.strip("# ")) for title, body in sections for text in split_sentences(body)]
-    if not sentences:
-        raise KgError(f"--documents {path} holds no text.")
-    return tuple(dict.fromkeys(sentences))
