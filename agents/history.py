@@ -34,13 +34,13 @@ class History:
             self.live = LiveDialogue(self.grounder, topic_of(message))
             self.utterances.extend(filter(None, [topic_of(message)]))
         if text:
-            self.live.add(text)
+            self.live.add(text, assistant=False)
         self.utterances.append(f"{self.utterances.pop()} {text}" if self.waiting else text)
         self.waiting = True
 
     def add_reply(self, text: str) -> None:
         if self.live and self.waiting:
-            self.live.add(text)
+            self.live.add(text, assistant=True)
             self.utterances.append(text)
             self.waiting, self.answered = False, True
 

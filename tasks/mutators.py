@@ -45,15 +45,14 @@ class TriplesMutator(GroundingMutator):
 class PrependMutator(GroundingMutator):
     def episode_mutation(self, episode: list[Message]) -> list[Message]:
         dialogue = _dialogue(episode)
-        past = [dialogue.topic]
-        for message, user, reply in zip(episode, dialogue.utterances[::2], dialogue.utterances[1::2], strict=True):
-            past.append(user.text)
-            knowledge = message.get("selected_knowledge")
-            knowledge = [each.text for each in self.grounder.knowledge(past, reply)] if knowledge is None else knowledge
+        if all(message.get("selected_knowledge") is not None for message in episode):
+            selected = [message["selected_knowledge"] for message in episode]
+        else:
+            selected = [[each.text for each in turn] for turn in self.grounder.for_dialogue(dialogue)]
+        for message, user, knowledge in zip(episode, dialogue.utterances[::2], selected, strict=True):
             triples = "; ".join(" ".join(triple) for triple in message.get("triples") or ())
             # Stock agents cut a long input from the left, so what matters least comes first.
             lines = [triples and f"triples: {triples}", *(f"knowledge: {sentence}" for sentence in strings(knowledge))]
             message.force_set("text", "\n".join(line for line in (*lines, message.get("text")) if line))
             message.force_set("kg_user_text", user.text)
-            past.append(reply.text)
         return episode

@@ -1,8 +1,8 @@
 """The teacher that all of our tasks share: dialogues in, messages with knowledge and triples out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
@@ -12,12 +12,11 @@ from parlai.utils import logging
 from parlai.utils.data import DatatypeHelper
 
 from parlai_kg.checkpoint import stored_options
-from parlai_kg.dialogue import Dialogue, Triple
+from parlai_kg.dialogue import Dialogue, Sentence, Triple
 from parlai_kg.errors import KgError
 from parlai_kg.knowledge.grounding import Grounder, pool
 from parlai_kg.knowledge.messages import NO_KNOWLEDGE, SILENCE
 from parlai_kg.knowledge.settings import add_knowledge_flags, other_graph, stored_setting
-from parlai_kg.knowledge.tfidf import REACH
 from parlai_kg.tasks.order import OrderedTeacher
 from parlai_kg.tasks.scoring import Scoring
 
@@ -33,11 +32,23 @@ class Corpus:
     grounder: Grounder
     setting: dict[str, Any]
     scoring: Scoring
+    _selected: dict[int, list[list[Sentence]]] = field(default_factory=dict)
+
+    def selected(self, episode: int) -> list[list[Sentence]]:
+        """Each reply's sentences, chosen when the dialogue is first met."""
+        if episode not in self._selected:
+            dialogue = self.dialogues[episode]
+            # Under `gold`, a reply that names no sentence gets none.
+            marked = replace(dialogue, utterances=tuple(replace(u, used=u.used or ()) for u in dialogue.utterances))
+            self._selected[episode] = self.grounder.for_dialogue(marked, self.triples[episode])
+        return self._selected[episode]
 
 
 class GroundedTeacher(OrderedTeacher, ABC):
     task: ClassVar[str]
     topic_in_text = False
+    wanted: Container[str] | None = None
+    """The ids of the only dialogues to give knowledge, for a reader that scores a few and lists them all."""
 
     @property
     def scores_training_data(self) -> bool:
@@ -132,12 +143,10 @@ class GroundedTeacher(OrderedTeacher, ABC):
         corpus = self.corpus
         dialogue, replies = corpus.dialogues[episode_idx], corpus.replies[episode_idx]
         position = replies[entry_idx]
-        reply, past = dialogue.utterances[position], dialogue.utterances[max(position - REACH, 0) : position]
+        reply, past = dialogue.utterances[position], dialogue.utterances[max(position - 1, 0) : position]
         lines = [dialogue.topic if self.topic_in_text and not entry_idx else "", past[-1].text if past else ""]
-        query = [dialogue.topic, *(utterance.text for utterance in past)]
         candidates = pool(reply, dialogue.background)
-        marked = replace(reply, used=reply.used or ())  # Under `gold`, a reply that names no sentence gets none.
-        selected = corpus.grounder.knowledge(query, marked, dialogue.background)
+        selected = corpus.selected(episode_idx)[entry_idx] if self.wanted is None or dialogue.id in self.wanted else []
         message = Message(
             text="\n".join(line for line in lines if line) or SILENCE,
             labels=[reply.text],

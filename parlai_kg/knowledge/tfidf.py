@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from parlai_kg.dialogue import Sentence
+from parlai_kg.documents.index import Documents
+from parlai_kg.knowledge.past import KEPT, Past
 
-KEPT = 2
 DECAY = 0.5
 """A message's weight in the query, against the one after it."""
 REACH = 10
@@ -24,7 +25,7 @@ def _terms(text: str) -> list[str]:
     return _analyse(text)
 
 
-class TfidfSelector:
+class TfidfIndex:
     """Counts document frequencies over the candidates alone, so that no reply can sway them."""
 
     def __init__(self, candidates: Sequence[Sentence]) -> None:
@@ -49,3 +50,24 @@ class TfidfSelector:
             for column, weight in weights.items():
                 query[column] += DECAY**age * weight / norm
         return [self.candidates[index] for index in np.argsort(-(self.matrix @ query), kind="stable")[:KEPT]]
+
+
+_index = lru_cache(maxsize=256)(TfidfIndex)
+
+
+class TfidfSelector:
+    def __init__(self, documents: Documents | None = None) -> None:
+        self.documents = documents
+        self._with_documents: dict[tuple[Sentence, ...], TfidfIndex] = {}
+
+    def prepare(self, messages: Sequence[str]) -> None:
+        pass
+
+    def select(self, past: Past, candidates: tuple[Sentence, ...]) -> list[Sentence]:
+        if not self.documents:
+            return _index(candidates).select([past.topic, *(said.text for said in past.messages)])
+        if candidates not in self._with_documents:
+            self._with_documents = {candidates: TfidfIndex([*self.documents, *candidates])}
+        # The bot recites its sentence, which would then win every later turn.
+        asked = [said.text for said in past.messages if not said.assistant]
+        return self._with_documents[candidates].select([past.topic, *asked])

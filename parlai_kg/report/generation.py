@@ -25,8 +25,7 @@ def generate(task: Task, wanted: Sequence[int]) -> tuple[list[Reply], dict[str, 
     switches = {"skip_generation": False, "token_origins": True}
     opt["override"] = {**{name: value for name, value in switches.items() if name in opt}, **opt["override"]}
     with parlai_to_stderr():
-        everything = task.messages()
-        messages = [everything[number] for number in wanted]
+        messages = task.messages(wanted)
         made = kept("replies", _dependencies(opt, messages), lambda: _run(opt, messages))
     replies = [
         Reply(**{**row, "candidates": tuple(row["candidates"]), "origins": tuple(map(tuple, row["origins"]))})

@@ -2,7 +2,7 @@
 
 import argparse
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.corpora.partitions import clean_test_tasks
 from parlai_kg.errors import KgError
-from parlai_kg.knowledge.settings import other_graph, stored_setting
+from parlai_kg.knowledge.settings import other_graph, saw_answer, stored_setting
 from parlai_kg.metrics.baselines import BASELINES, baseline_reply
 from parlai_kg.metrics.turns import CANDIDATES, Reply, Turn
 from parlai_kg.report.generation import generate
@@ -20,6 +20,7 @@ from parlai_kg.report.tasks import Task, parlai_to_stderr, parse_flags
 
 BUILT_IN = ("human", *BASELINES)
 AGENT_SETTING = ("tokenizer", "decoding", "precision")
+OF_KNOWLEDGE = ("knowledge", "selector", "selector_version")
 NOT_THE_RECIPE = {
     *(
         "seed",
@@ -94,16 +95,18 @@ class Loader:
     def __init__(self, flags: Sequence[str] = (), choose: Choice | None = None, constant: str | None = None) -> None:
         self.flags, self.constant = list(flags), constant
         self.choose: Choice = choose or (lambda turns: {turn.dialogue for turn in turns})
-        self._tasks: dict[tuple[str, str | None], Task] = {}
+        self._tasks: dict[tuple[str, ...], Task] = {}
 
-    def task(self, name: str, knowledge: str | None = None) -> Task:
-        if (name, knowledge) not in self._tasks:
-            self._tasks[name, knowledge] = Task(name, [*self.flags, *(("--knowledge", knowledge) if knowledge else ())])
-        return self._tasks[name, knowledge]
+    def task(self, name: str, stated: Mapping[str, Any] | None = None) -> Task:
+        """`stated` is what a file says of its system."""
+        given = [f"--{flag}={stated[flag]}" for flag in ("knowledge", "selector") if stated and stated.get(flag)]
+        if (name, *given) not in self._tasks:
+            self._tasks[name, *given] = Task(name, [*self.flags, *given])
+        return self._tasks[name, *given]
 
     def chosen(self, task: Task) -> list[int]:
-        dialogues = set(self.choose(task.turns))
-        return [number for number, turn in enumerate(task.turns) if turn.dialogue in dialogues]
+        dialogues = set(self.choose(task.outline))
+        return [number for number, turn in enumerate(task.outline) if turn.dialogue in dialogues]
 
     def load(self, system: System, task: str, *, only: bool = False) -> list[Replies]:
         """For each split of `task`'s family that is clean for the system, or with `only` for `task` itself."""
@@ -121,16 +124,14 @@ class Loader:
             ]
         else:
             tasks = map(self.task, [task] if only else names)
-            found = [
-                self.built_in(system, each, [each.turns[n] for n in self.chosen(each)], each.setting) for each in tasks
-            ]
+            found = [self.built_in(system, each, each.some_turns(self.chosen(each)), each.setting) for each in tasks]
         return found
 
     def built_in(self, system: System, task: Task, turns: list[Turn], setting: dict[str, Any]) -> Replies:
         """The people's or a baseline's replies to the very `turns` that another system was given."""
         source, constant = system.source, ""
-        setting = {name: setting[name] for name in ("task", "split", "knowledge")} | {"triples": "none"}
-        setting["saw_answer"] = source == "parrot" and setting["knowledge"] == "oracle"
+        setting = {name: setting.get(name) for name in ("task", "split", *OF_KNOWLEDGE)} | {"triples": "none"}
+        setting["saw_answer"] = source == "parrot" and saw_answer(setting)
         if source == "constant":
             constant = setting["constant_text"] = task.best_constant if self.constant is None else self.constant
             setting["saw_answer"] = self.constant is None and task.trains_on_itself
@@ -159,8 +160,8 @@ class Loader:
         setting = {**task.setting, **{name: made.get(name) for name in AGENT_SETTING}, "seed": stored.get("seed")}
         setting["mutators"] = task.opt.get("mutators") or None
         trained = stored_setting(stored, task.name)
-        for name in ("knowledge", "triples", "triple_scope"):
-            if trained.get(name, setting[name]) != setting[name] != "given":
+        for name in ("knowledge", "selector", "triples", "triple_scope"):
+            if setting[name] not in (None, "given", trained.get(name, setting[name])):
                 setting[f"trained_with_{name}"] = trained[name]
         if graph := other_graph(stored, setting["graph_fingerprint"]):
             setting["trained_on_graph"] = graph
@@ -169,13 +170,13 @@ class Loader:
         recipe = {name: value for name, value in stored.items() if name not in NOT_THE_RECIPE}
         if recipe.get("init_model") == f"{stored.get('model_file')}.checkpoint":  # A resumed run.
             recipe["init_model"] = None
-        turns = [task.turns[number] for number in wanted]
+        turns = task.some_turns(wanted)
         return Replies(system.name, "model", task.name, setting, turns, replies, task, model_file, digest(recipe))
 
     def _from_file(self, system: System, names: Sequence[str], only: str | None) -> list[Replies]:
         file = StoredFile(system.source)
-        tasks = {task.name: task for task in (self.task(name, file.stated.get("knowledge")) for name in names)}
-        found = file.align({name: task.turns for name, task in tasks.items()})
+        tasks = {task.name: task for task in (self.task(name, file.stated) for name in names)}
+        found = file.align({name: task.outline for name, task in tasks.items()})
         if only and only not in found:
             raise KgError(f"{system.source} has no replies for {only}, only for {', '.join(found)}.")
         return [
@@ -183,7 +184,8 @@ class Loader:
         ]
 
     def _complete(self, system: System, task: Task, stored: Stored) -> Replies:
-        turns = [task.turns[number] for number in self.chosen(task)]
+        numbers = self.chosen(task)  # A log of our teachers' has each turn's knowledge.
+        turns = [task.outline[number] for number in numbers] if stored.turns else task.some_turns(numbers)
         if missing := [turn.key for turn in turns if turn.key not in stored.replies]:
             raise KgError(
                 f"{system.source} has no reply to {len(missing):,} of the {len(turns):,} turns of {task.name}, the "
@@ -194,22 +196,13 @@ class Loader:
                 f"{system.source} is of the {stored.setting['split']} split. Add -dt {stored.setting['split']}."
             )
         setting = {"knowledge": None, **stored.setting, "task": task.name, "split": task.setting["split"]}
-        leaks = setting.get("triple_scope") == "whole-dialogue" and setting.get("triples") != "none"
-        setting["saw_answer"] = bool(setting.get("saw_answer")) or leaks or setting["knowledge"] == "oracle"
+        setting["saw_answer"] = bool(setting.get("saw_answer")) or saw_answer(setting)
         replies = [stored.replies[turn.key] for turn in turns]
         for name, given in OPTIONAL_FIELDS.items():
             if 0 < (count := sum(map(given, replies))) < len(replies):
                 raise KgError(f"{system.source} has {name} for {count:,} of {len(replies):,} turns. Give all or none.")
         turns = [stored.turns.get(turn.key, turn) for turn in turns]
         return Replies(system.name, "file", task.name, setting, turns, replies, task, system.source, system.name)
-
-
-def load_replies(
-    system: str, task: str, flags: Sequence[str] = (), *, dialogues: Collection[str] | None = None
-) -> Replies:
-    """One system on one task, or on some of its `dialogues`. `flags` are ParlAI's, as on a command line."""
-    loader = Loader(flags, None if dialogues is None else lambda turns: dialogues)
-    return loader.load(System.parse(system), task, only=True)[0]
 
 
 def accept_parlai_flags(parser: argparse.ArgumentParser) -> None:

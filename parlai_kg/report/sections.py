@@ -119,6 +119,8 @@ def _named_apart(systems: Sequence[System]) -> list[System]:
 def _conditions(setting: Mapping[str, Any]) -> str:
     """What a system was told of the answer. Triples built from the past tell it nothing that the dialogue does not."""
     parts = [f"knowledge {setting['knowledge'] or 'not stated'}"]
+    if (setting["knowledge"], setting.get("selector")) == ("select", "tfidf"):
+        parts.append("by TF-IDF")
     if setting.get("triples") != "none" and setting.get("triple_scope") in ("whole-dialogue", "given"):
         parts.append(f"{setting['triple_scope']} triples")
     if setting.get("trained_on_test"):
@@ -128,7 +130,9 @@ def _conditions(setting: Mapping[str, Any]) -> str:
 
 def _with_built_ins(block: list[Replies], loader: Loader) -> list[Replies]:
     first = block[0]
-    setting = {**first.setting, "knowledge": first.setting["knowledge"] or first.origin.setting["knowledge"]}
+    setting = first.setting
+    if first.kind == "file" and "graph" not in setting:  # No teacher logged it, so its turns are the task's own.
+        setting = first.origin.setting
     built_in = [loader.built_in(System.parse(name), first.origin, first.turns, setting) for name in BUILT_IN]
     return [run for run in block if run.kind != "human"] + built_in
 

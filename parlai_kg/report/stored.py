@@ -21,7 +21,7 @@ from parlai_kg.triples.settings import TripleSettings
 
 VERSION = 1
 STATED: dict[str, type] = {
-    **dict.fromkeys(("knowledge", "triples", "triple_scope", "tokenizer", "decoding"), str),
+    **dict.fromkeys(("knowledge", "selector", "triples", "triple_scope", "tokenizer", "decoding"), str),
     "saw_answer": bool,
     "seed": int,
 }

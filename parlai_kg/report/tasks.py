@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import cached_property
 from pathlib import Path
@@ -43,8 +43,21 @@ class Task:
         self.name: str = self.setting["task"]
 
     @cached_property
+    def outline(self) -> list[Turn]:
+        """Every turn, without its knowledge, which may be slow to select."""
+        return self._turns(())
+
+    @cached_property
     def turns(self) -> list[Turn]:
+        return self._turns(None)
+
+    def some_turns(self, numbers: Sequence[int]) -> list[Turn]:
+        turns = self._turns({self.outline[number].dialogue for number in numbers})
+        return [turns[number] for number in numbers]
+
+    def _turns(self, wanted: Container[str] | None) -> list[Turn]:
         """As the teacher has them before any mutator."""
+        self.teacher.wanted = wanted
         turns, sides = [], Counter[str]()
         for index, dialogue in enumerate(self.teacher.corpus.dialogues):
             sides[dialogue.id] += 1
@@ -57,16 +70,17 @@ class Task:
                 turns.append(Turn.from_message(message, first=not number, triples=triples, **place))
         return turns
 
-    def messages(self) -> list[Any]:
-        """What an agent observes at each turn."""
+    def messages(self, numbers: Sequence[int]) -> list[Any]:
+        """What an agent observes at those turns."""
+        self.teacher.wanted = {self.outline[number].dialogue for number in numbers}
         messages = list(self.teacher)
         places = [(message.get("kg_dialogue"), message.get("kg_turn"), *message["eval_labels"]) for message in messages]
-        if places != [(turn.dialogue, turn.number, turn.label) for turn in self.turns]:
+        if places != [(turn.dialogue, turn.number, turn.label) for turn in self.outline]:
             raise KgError(
                 f"--mutators {self.opt.get('mutators')} changes the turns or the labels of {self.name}, so the model "
                 "cannot stand beside others. Give --mutators with only those that change the input, or ''."
             )
-        return messages
+        return [messages[number] for number in numbers]
 
     @cached_property
     def trains_on_itself(self) -> bool:

@@ -28,12 +28,12 @@ def report(capsys):
 @pytest.fixture
 def demo_replies(tmp_path):
     """Writes a file of replies to kg_demo's seen test split."""
-    from parlai_kg.report.replies import load_replies
+    from parlai_kg.report.replies import Loader
 
     def write(name, reply, setting=None, edit=list):
         lines = [
             {"id": turn.key, "label": turn.label, "reply": reply(turn)}
-            for turn in load_replies("human", "kg_demo").turns
+            for turn in Loader().task("kg_demo").outline
         ]
         path = tmp_path / f"{name}.jsonl"
         path.write_text("\n".join(map(json.dumps, [{"setting": setting}] * bool(setting) + edit(lines))))

@@ -11,7 +11,7 @@ from parlai_kg.cli import main
 from parlai_kg.errors import KgError
 from parlai_kg.metrics.measures import Scorer, choose
 from parlai_kg.metrics.turns import Reply, Turn
-from parlai_kg.report.replies import load_replies
+from parlai_kg.report.replies import Loader, System
 from parlai_kg.report.stored import StoredFile
 
 from support import parlai, write_dialogues
@@ -170,9 +170,8 @@ def test_a_stock_teachers_shuffled_logs_and_the_anchors(datapath, tmp_path):
     log = tmp_path / "stock.jsonl"
     flags = f"-t wizard_of_wikipedia:generator -dt test -bs 16 --metrics accuracy --datapath {datapath}"
     parlai(f"eval_model -m kg_baseline {flags} --world-logs {log}")
-    logged, parrots, echoes = (
-        load_replies(name, "kg_wow", ["--datapath", datapath]) for name in (str(log), "parrot", "echo")
-    )
+    loader, systems = Loader(["--datapath", datapath]), map(System.parse, (str(log), "parrot", "echo"))
+    logged, parrots, echoes = (loader.load(system, "kg_wow", only=True)[0] for system in systems)
     assert [reply.text for reply in logged.replies] == [reply.text for reply in parrots.replies]
     scorer = Scorer(choose("f1"), list, dict)
     for run, anchor in ((parrots, 36.2), (echoes, 13.1)):
@@ -183,6 +182,6 @@ def test_a_stock_teachers_shuffled_logs_and_the_anchors(datapath, tmp_path):
 
 
 def test_the_two_sides_of_a_conversation_are_one_dialogue(datapath):
-    turns = load_replies("human", "kg_cmu_dog:unseen", ["--datapath", datapath, "--knowledge", "none"]).turns
+    turns = Loader(["--datapath", datapath]).task("kg_cmu_dog:unseen").outline
     assert len({turn.key for turn in turns}) == len(turns) == 3437
     assert len({turn.dialogue for turn in turns}) < len({turn.episode for turn in turns})

@@ -30,7 +30,7 @@ def test_example_counts(datapath, task, split, count):
 
 
 def test_cmu_dog_has_the_stock_labels_and_sections(datapath):
-    ours = messages(f"-t kg_cmu_dog:seen -dt valid -dp {datapath} --triples none")
+    ours = messages(f"-t kg_cmu_dog:seen -dt valid -dp {datapath} --triples none --selector tfidf")
     stock = messages(f"-t cmu_dog --cmu-dog-split-type seen -dt valid -dp {datapath}")
     assert [mine["eval_labels"][0] for mine in ours[:1000]] == [theirs["eval_labels"][0] for theirs in stock[:1000]]
     for mine, theirs in zip(ours, stock, strict=True):
@@ -93,7 +93,7 @@ def test_display_and_verify(datapath, task, capsys):
     flags = f"-t {task} -dt valid -dp {datapath} --triples none"
     parlai(f"display_data {flags} -n 3 --verbose")
     assert "selected_knowledge" in capsys.readouterr().out
-    faults = parlai(f"verify_data {flags} --kg-metrics none")
+    faults = parlai(f"verify_data {flags} --kg-metrics none --selector tfidf")
     assert faults.pop("exs") > 0
     assert not any(faults[name] for name in faults if name.startswith(("missing_text", "missing_labels", "did_not")))
 

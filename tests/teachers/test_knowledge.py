@@ -5,9 +5,7 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from parlai_kg.dialogue import Sentence
-from parlai_kg.errors import KgError
-from parlai_kg.knowledge.sentences import read_document
-from parlai_kg.knowledge.tfidf import TfidfSelector
+from parlai_kg.knowledge.tfidf import TfidfIndex
 
 from support import messages, write_dialogues
 
@@ -57,45 +55,20 @@ def test_selection_equals_scikit_learns(texts, past):
     texts = [*texts, "pond"]
     vectorizer = TfidfVectorizer(stop_words="english", strip_accents="unicode", sublinear_tf=True).fit(texts)
     scores = 0.5 ** np.arange(len(past))[::-1] @ (vectorizer.transform(past) @ vectorizer.transform(texts).T).toarray()
-    chosen = TfidfSelector([Sentence(text) for text in texts]).select(past)
+    chosen = TfidfIndex([Sentence(text) for text in texts]).select(past)
     assert [scores[texts.index(sentence.text)] for sentence in chosen] == pytest.approx(sorted(scores)[::-1][:2])
 
 
 def test_candidates_with_no_content_word():
-    assert TfidfSelector([Sentence("it is"), Sentence("?")]).select(["it"]) == [Sentence("it is"), Sentence("?")]
+    assert TfidfIndex([Sentence("it is"), Sentence("?")]).select(["it"]) == [Sentence("it is"), Sentence("?")]
 
 
-def test_a_document_is_split_at_sentences_and_list_items_but_not_at_wrapped_lines(tmp_path):
-    text = "Otters\nDr. Lee studies sea otters along the coast of\nCalifornia. They float.\n\n\nowls hoot\nbats click\n"
-    (tmp_path / "d.txt").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
-    assert [sentence.text for sentence in read_document(str(tmp_path / "d.txt"))] == [
-        "Otters",
-        "Dr. Lee studies sea otters along the coast of California.",
-        "They float.",
-        "owls hoot",
-        "bats click",
-    ]
-
-
-@pytest.mark.parametrize(("content", "complaint"), [(b" \n", "holds no text"), (b"%PDF\0\1", "not a text file")])
-def test_a_document_that_cannot_serve(tmp_path, content, complaint):
-    (tmp_path / "d.txt").write_bytes(content)
-    with pytest.raises(KgError, match=complaint):
-        read_document(str(tmp_path / "d.txt"))
-
-
-def test_a_markdown_heading_is_a_title(tmp_path):
-    (tmp_path / "d.md").write_text("Notes.\n# Jaws\nSpielberg directed it.\n\n## Heat ##\nMann directed it.\n")
-    found = read_document(str(tmp_path / "d.md"))
-    assert found == (("Notes.", ""), ("Spielberg directed it.", "Jaws"), ("Mann directed it.", "Heat"))
-    assert TfidfSelector(found).select(["Who directed Heat?"])[0].text == "Mann directed it."
-
-
-def test_a_recited_sentence_does_not_win_the_next_question(tmp_path):
+@pytest.mark.parametrize("selector", ["learned", "tfidf"])
+def test_a_recited_sentence_does_not_win_the_next_question(tmp_path, selector):
     otters, heat = "Sea otters use stones to open shellfish.", "Heat is a 1995 crime film directed by Michael Mann."
     (tmp_path / "d.txt").write_text(f"{otters}\n{heat}\n")
     path = write_dialogues(
         tmp_path / "d.jsonl", [["Do sea otters use tools?", otters, "Stones?", otters, "Who directed Heat?", ""]]
     )
-    found = messages(f"-t kg_file --kg-file {path} --documents {tmp_path}/d.txt --triples none")
+    found = messages(f"-t kg_file --kg-file {path} --documents {tmp_path}/d.txt --triples none --selector {selector}")
     assert [message["selected_knowledge"][0] for message in found] == [otters, otters, heat]

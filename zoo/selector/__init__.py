@@ -1,0 +1,1 @@
+"""The learned selector's weights, and the recipe that made them."""
