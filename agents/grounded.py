@@ -16,6 +16,7 @@ from parlai.utils import logging
 
 from parlai_kg.agents.history import History
 from parlai_kg.agents.stored import StoredAgent
+from parlai_kg.conceptnet.indexing import default_path
 from parlai_kg.decoding.books import Hypothesis
 from parlai_kg.decoding.search import candidates, search, seeded
 from parlai_kg.decoding.settings import DecodingSettings
@@ -29,6 +30,7 @@ from parlai_kg.knowledge.settings import KnowledgeSettings, add_knowledge_flags,
 from parlai_kg.models.base import Scored, Tokens, Turn
 from parlai_kg.text.readable import Span
 from parlai_kg.text.turns import TurnEncoder, TurnText
+from parlai_kg.triples.settings import TripleSettings
 
 LONGEST_TEXT = 512
 """Tokens: BERT's limit."""
@@ -89,7 +91,7 @@ class GroundedAgent(StoredAgent):
 
     def __init__(self, opt: Opt, shared: dict[str, Any] | None = None) -> None:
         super().__init__(opt, shared)
-        self.id = self.kind
+        self.id = self.kind.replace("/", "_")  # `self_chat` makes a file name of it.
         if not shared:
             if self.opt["use_reply"] == "none":
                 raise KgError("--use-reply none is not supported. Use label or model.")
@@ -132,9 +134,15 @@ class GroundedAgent(StoredAgent):
         if not self.opt.get("interactive_mode"):
             return Grounder(*layers)
         mode = KnowledgeSettings.read(*layers).knowledge
-        grounder = Grounder({"knowledge": "none" if mode == "none" else "select", "triple_scope": "past"}, *layers)
+        live = {"knowledge": "none" if mode == "none" else "select", "triple_scope": "past"}
+        asked = self.typed.get("triples") or TripleSettings.read(*layers).graph != "conceptnet"
+        if self.triples_optional and not asked and not default_path().exists():
+            logging.warning("Chatting without triples: there is no ConceptNet index (parlai-kg conceptnet build).")
+            live["triples"] = "none"
+        grounder = Grounder(live, *layers)
         if grounder.triple_settings.triples != "none":
             grounder.builder.start().triples()  # A missing index is better found before the user has typed.
+            logging.info(f"Chatting with triples from the graph {grounder.triple_settings.graph}.")
         if mode != "none" and not grounder.documents:
             logging.warning("No --documents were given, so the model has no knowledge to draw on.")
         return grounder
@@ -155,6 +163,11 @@ class GroundedAgent(StoredAgent):
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed_precision)
+
+    def observe(self, observation: Message) -> Message:
+        if "sources" in observation:  # Another of our agents spoke, as in `self_chat`. What it read is not for us.
+            observation = Message({name: observation[name] for name in ("id", "text", "episode_done")})
+        return super().observe(observation)
 
     def vectorize(self, obs: Message, history: History, **_: Any) -> Message:
         if obs.is_padding() or obs.get("text") is None:

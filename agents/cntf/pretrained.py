@@ -43,7 +43,7 @@ class PretrainedAgent(GroundedAgent):
         super().add_cmdline_args(parser, partial_opt)
         VoiceSettings.add_to(parser, "Running")
         full = (partial_opt or {}).get("adapter_rank") == 0
-        parser.set_defaults(learningrate=FULL_RATE if full else ADAPTER_RATE, gradient_clip=1.0)
+        parser.set_defaults(learningrate=FULL_RATE if full else ADAPTER_RATE, gradient_clip=1.0, inference="consensus")
         return parser
 
     @property
@@ -56,7 +56,7 @@ class PretrainedAgent(GroundedAgent):
 
     def voice(self, task: str) -> str:
         chosen = VoiceSettings.read(self.typed).voice
-        task = "self_chat" if "selfchat_max_turns" in self.typed or self.opt.get("task") == "self_chat" else task
+        task = "self_chat" if "selfchat_max_turns" in self.opt else task
         return chosen or TASK_VOICES.get(task.split(":")[0], "assistant")
 
     def new_tokenizer(self) -> Tokenizer:

@@ -51,14 +51,15 @@ class Shape:
 def folder_of(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     try:
-        return Path(snapshot_download(name, allow_patterns=["config.json", "tokenizer.json", "model*.safetensors"]))
+        paths = [hf_hub_download(name, file) for file in ("config.json", "tokenizer.json", "model.safetensors")]
+        return Path(paths[-1]).parent
     except (OSError, ValueError) as error:
         raise KgError(
             f"Could not get the backbone {name} ({str(error).splitlines()[0]}). "
-            "Give --backbone a model's name on the Hugging Face hub, or a folder that holds it."
+            "Give --backbone a folder, or the name of a model with one model.safetensors on the Hugging Face hub."
         ) from error
 
 
