@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from parlai_kg.distributed import average_gradients
 from parlai_kg.models.dual_wgan.config import AdversarialSettings
 from parlai_kg.models.dual_wgan.model import DualWgan, Encoded
 from parlai_kg.models.dual_wgan.wgan import gradient_penalty
@@ -66,17 +67,19 @@ class Adversaries:
             with torch.no_grad():
                 real, fake = (sample.detach() for sample in samples())
             distance, penalty = (judge(real) - judge(fake)).mean(), gradient_penalty(judge, real, fake)
-            self._descend([f"{game}_critic"], self.settings.gradient_penalty * penalty - distance)
+            self._descend([f"{game}_critic"], self.settings.gradient_penalty * penalty - distance, len(real))
         real, fake = samples()
-        self._descend(generators, (judge(real) - judge(fake)).mean())
+        self._descend(generators, (judge(real) - judge(fake)).mean(), len(real))
         return {f"{game}_wasserstein": distance.detach(), f"{game}_penalty": penalty.detach()}
 
-    def _descend(self, players: list[str], loss: Tensor) -> None:
-        """Leaves no gradient behind, since the generators' parameters have a second optimiser."""
+    def _descend(self, players: list[str], loss: Tensor, rows: int) -> None:
+        """`loss` is a mean over `rows`. Leaves no gradient behind, since the generators' parameters have a second optimiser."""
         optimizers = [self.optimizers[player] for player in players]
         for optimizer in optimizers:
             optimizer.zero_grad()
-        loss.backward(inputs=[parameter for each in optimizers for parameter in each.param_groups[0]["params"]])
+        parameters = [parameter for each in optimizers for parameter in each.param_groups[0]["params"]]
+        loss.backward(inputs=parameters)
+        average_gradients(parameters, rows)
         for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad()
