@@ -50,6 +50,7 @@ def clean(text: str) -> str:
     """One line of printable text."""
     if not (text.isascii() and text.isprintable()):
         text = _LIGATURE.sub(lambda letters: unicodedata.normalize("NFKC", letters[0]), _INVISIBLE.sub("", text))
+        text = unicodedata.normalize("NFC", text)  # A tokenizer reads an accent that stands apart as another word.
     return " ".join(text.split())
 
 

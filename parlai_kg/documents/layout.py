@@ -113,8 +113,8 @@ def _typed(lines: list[Line], body: float, large: list[float]) -> Iterator[Piece
             text = " ".join(line.text for line in lines[start:end])
             if first.size in large and len(text) < 150 and not text.endswith("."):
                 yield Piece(f"{'#' * min(large.index(first.size) + 1, 6)} {text}", first.page)
-            else:
-                yield from (Piece(line.text, line.page) for line in lines[start:end])
+            else:  # A `#` in the body's font opens a comment in code. Indented, it marks no heading.
+                yield from (Piece(re.sub("^#", " #", line.text), line.page) for line in lines[start:end])
         yield Piece("", 0)
         start = end
 

@@ -96,10 +96,15 @@ def _is_furniture(element: Element) -> bool:
         return True
     if not element.attrib or element.tag in ("html", "body"):
         return False
-    if element.tag == "a" and element.get("href", "").startswith("#"):  # A footnote's mark, or a table of contents.
+    if element.tag == "a" and element.get("href", "").startswith("#"):
+        # A footnote's mark, a heading's permalink, or a table of contents.
         parent = element.getparent()
         entry = parent.tag == "li" and not f"{parent.text or ''}{element.tail or ''}".strip()
-        if parent.tag == "sup" or (entry and not _text(element).endswith("?")):
+        if (
+            parent.tag == "sup"
+            or _text(element) in ("#", "¶", "§", "🔗")
+            or (entry and not _text(element).endswith("?"))
+        ):
             return True
     names = f"{element.get('class', '')} {element.get('id', '')}"
     return element.get("role") in _NOT_TEXT_ROLES or bool(_NAVIGATION.search(names))

@@ -57,6 +57,8 @@ def _page(path: Path) -> str:
 
 def _records(text: str, name: str, title: str, problems: list[str]) -> Iterator[Sentence]:
     """JSON Lines. A bad line costs only itself."""
+    if re.match(r"\s*\[\s*{", text):
+        raise Unreadable("a JSON array; save it with one object a line")
     bad: dict[str, list[str]] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip():

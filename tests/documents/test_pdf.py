@@ -48,6 +48,11 @@ def test_a_manual(read):
     ]
 
 
+def test_a_comment_in_code_is_no_heading(titled):
+    page = at(680, "Care", size=14) + at(660, "# Do not edit") + at(620, "Descale it every six weeks.")
+    assert titled("m.pdf", pdf(at(720, "K2", size=20) + page))[-1] == ("Descale it every six weeks.", "K2: Care")
+
+
 def test_a_table_with_a_wrapped_and_an_empty_cell(titled):
     page = at(680, "Choose the plan that suits you best.")
     page += at(660, "Plan") + at(660, "Support", x=150) + at(660, "Seats", x=250)

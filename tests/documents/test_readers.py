@@ -9,6 +9,7 @@ from parlai_kg.documents.index import Documents
 from parlai_kg.documents.markup import read_html, read_markdown
 from parlai_kg.documents.outline import MAX_SENTENCE_CHARS, outline
 from parlai_kg.documents.plain import read_plain
+from parlai_kg.errors import KgError
 
 NOTES = """Harbour Club
 
@@ -192,6 +193,7 @@ def test_a_question_may_state_a_trouble(titled):
         ("Address:\n12 High Street\nLeeds", ["Address: 12 High Street; Leeds"]),
         ("Name: Ann\nPhone: 1\n\nName: Bo\nPhone: 2", ["Name: Ann; Phone: 1", "Name: Bo; Phone: 2"]),
         ("\x1b[32mIt \ufb01ts.\x1b[0m", ["It fits."]),
+        ("The cafe\u0301 is open.", ["The caf\xe9 is open."]),
     ],
 )
 @pytest.mark.parametrize("name", ["a.txt", "a.md"])
@@ -208,6 +210,7 @@ def test_short_lines(texts, name, text, expected):
         ("a.md", "# Shop\n## K2\n### Size\nIt is tall.\n## K3\nIt is new.", ["Shop: K2: Size", "Shop: K3"]),
         ("a.rst", "Shop\n====\nIt is here.\n\nK2\n---\nIt is tall.", ["Shop", "Shop: K2"]),
         ("a.md", "+++\ntitle = 'Shop'\n+++\n**Size**\n\nIt is tall.", ["Shop: Size"]),
+        ("a.html", '<h2>Size<span><a href="#size">#</a></span></h2><p>It is tall.', ["a: Size"]),
         ("a.md", "---\nIt is no front matter.\n\n---\n", ["a"]),
         ("a.md", "To descale:\n\n1. Fill it.\n2. Boil it.\n\nDone.", ["a: To descale", "a: To descale", "a"]),
     ],
@@ -275,3 +278,8 @@ def test_json_lines(write):
         ("birds.jsonl", 'no "text" or "content" string on line 6, 7'),
         ("birds.jsonl", "not one whole JSON object on line 5"),
     ]
+
+
+def test_a_json_array_is_refused_as_one(read):
+    with pytest.raises(KgError, match="a JSON array; save it with one object a line"):
+        read("a.jsonl", '[\n  {"text": "It floats."},\n  {"text": "It dives."}\n]')
