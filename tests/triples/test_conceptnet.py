@@ -6,6 +6,7 @@ import threading
 from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -172,6 +173,13 @@ def test_a_missing_cut_or_foreign_index_says_how_to_build_one(build, monkeypatch
     monkeypatch.setattr(graph_module, "VERSION", 2)
     with pytest.raises(KgError, match="version 1, not 2"):
         load_graph()
+
+
+def test_an_index_of_version_1_still_opens():
+    graph = load_graph(str(Path(__file__).with_name("index-version-1")))
+    assert (graph.fingerprint, graph.longest_phrase) == ("99b0abbde782df02", 2)
+    assert set(graph.edges("otter")) == OTTER
+    assert graph.edges("ice-cream") == [("café", "HasA", "ice cream", 1.0)]
 
 
 WORDS = st.sampled_from(["a", "ab", "b", "é", "z", "日本", "\U0001f9a6", "\uff5a"])
