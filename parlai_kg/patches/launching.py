@@ -15,7 +15,7 @@ from parlai_kg.errors import KgError
 from parlai_kg.patches.command import mistakes_named
 from parlai_kg.patches.registry import around, patches
 
-PRELOADED = ["parlai.core.torch_agent", "pandas", "bs4", "parlai_kg.agents.grounded", "parlai_kg.tasks.teacher"]
+PRELOADED = ["torch._dynamo", "pandas", "bs4", "parlai_kg.agents.grounded", "parlai_kg.tasks.teacher"]
 """What each rank would import for itself."""
 
 

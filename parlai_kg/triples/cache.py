@@ -41,22 +41,16 @@ def cache_key(builder: TripleBuilder) -> str:
 
 
 class Cache:
-    """Locked while open. Each write is a transaction, so a killed build keeps whole conversations and nothing else."""
+    """Each write is a transaction, so a killed build keeps whole conversations and nothing else."""
 
     def __init__(self, key: str) -> None:
         self.path = home() / "triples" / f"{key}.sqlite"
 
     def __enter__(self) -> Self:
-        lock = FileLock(f"{self.path}.lock")
         try:
             with ExitStack() as stack:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    stack.enter_context(lock.acquire(timeout=5))
-                except Timeout:
-                    print("Waiting for another process that is building triples.", file=sys.stderr)
-                    stack.enter_context(lock.acquire())
-                self._database = stack.enter_context(closing(sqlite3.connect(self.path)))
+                self._database = stack.enter_context(closing(sqlite3.connect(self.path, timeout=60)))
                 self._database.execute(
                     "CREATE TABLE IF NOT EXISTS triples (key TEXT PRIMARY KEY, packed BLOB NOT NULL)"
                 )
@@ -64,6 +58,17 @@ class Cache:
         except (OSError, sqlite3.Error) as error:
             raise self._failure(error) from error
         return self
+
+    def lock(self) -> None:
+        """Be the only builder until the cache is closed. Readers are not held up."""
+        lock = FileLock(f"{self.path}.lock")
+        try:
+            self._stack.enter_context(lock.acquire(timeout=5))
+        except Timeout:
+            print("Waiting for another process that is building triples.", file=sys.stderr)
+            self._stack.enter_context(lock.acquire())
+        except OSError as error:
+            raise self._failure(error) from error
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._stack.close()

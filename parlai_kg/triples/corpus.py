@@ -78,6 +78,9 @@ def corpus_triples(builder: TripleBuilder, dialogues: Sequence[Dialogue]) -> Seq
 def _cached(builder: TripleBuilder, conversations: Mapping[str, Conversation]) -> dict[str, bytes]:
     with Cache(cache_key(builder)) as store:
         packed = store.read(conversations)
+        if len(packed) < len(conversations):
+            store.lock()
+            packed |= store.read(conversations.keys() - packed.keys())  # Whoever had the lock may have built them.
         missing = [(key, conversation) for key, conversation in conversations.items() if key not in packed]
         if missing:
             with tqdm(total=len(missing), desc="Building triples", unit=" dialogues", delay=1) as progress:
