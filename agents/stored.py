@@ -206,4 +206,4 @@ class StoredAgent(DescendingAgent):
         checkpoint.save(path, self.parts(path))
         options = {**self.opt, **self.config.as_dict(), "tokenizer": self.tokenizer.name}
         with atomic(f"{path}.opt") as draft:
-            Opt(options | dict.fromkeys(LOCAL_FLAGS)).save(str(draft))
+            Opt({name: value for name, value in options.items() if name not in LOCAL_FLAGS}).save(str(draft))

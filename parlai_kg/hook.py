@@ -24,21 +24,23 @@ class Finder:
     def find_spec(name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
         if not name.startswith("parlai."):
             return None
+        from contextlib import nullcontext
         from importlib.machinery import ModuleSpec, PathFinder
         from importlib.util import find_spec
 
-        from parlai_kg.patches import PATCHES
+        from parlai_kg.patches import CONTEXTS, PATCHES
 
         _, kind, *rest = name.split(".")
         if rest and rest[0] in NAMES.get(kind, ()):
             return ModuleSpec(name, Alias) if find_spec(Alias.ours(name)) else None  # type: ignore[arg-type]
-        if name not in PATCHES or not (spec := PathFinder.find_spec(name, path)):
+        if name not in {*PATCHES, *CONTEXTS} or not (spec := PathFinder.find_spec(name, path)):
             return None
         loader: Any = spec.loader
         run = loader.exec_module
 
         def run_and_patch(module: "ModuleType") -> None:
-            run(module)
+            with CONTEXTS.get(name, nullcontext)():
+                run(module)
             for patch in PATCHES[name]:
                 patch(module)
 

@@ -5,11 +5,23 @@ Any import of ParlAI imports this package, so its modules import nothing heavy u
 
 import warnings
 
-from parlai_kg.patches import command, launching, options, sharing, tasks, training, zoo
+from parlai_kg.patches import command, importing, launching, options, sharing, tasks, training, zoo
 from parlai_kg.patches.options import PRESETS
-from parlai_kg.patches.registry import PATCHES
+from parlai_kg.patches.registry import CONTEXTS, PATCHES
 
-__all__ = ["PATCHES", "PRESETS", "command", "launching", "options", "sharing", "tasks", "training", "zoo"]
+__all__ = [
+    "CONTEXTS",
+    "PATCHES",
+    "PRESETS",
+    "command",
+    "importing",
+    "launching",
+    "options",
+    "sharing",
+    "tasks",
+    "training",
+    "zoo",
+]
 
 # ParlAI prints the first at every command and the second with every table, and a user can do nothing about either.
 warnings.filterwarnings("ignore", "pkg_resources is deprecated", module=r"parlai\.")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from parlai_kg.errors import KgError
-from parlai_kg.patches.registry import around, patches
+from parlai_kg.patches.registry import around, is_our_agent, patches
 
 PRESETS = Path(__file__).parents[1] / "presets"
 
@@ -40,6 +40,17 @@ def inert_options(module: Any) -> None:
             raise KgError(f"The model's .opt file holds pickled code ({package}.{name}), so it was not loaded.")
 
     module.pickle = SimpleNamespace(load=lambda file: OptionsOnly(file).load())
+
+
+@patches("parlai.core.opt")
+def quiet_chat(module: Any) -> None:
+    """A chat opens with every option, a line each, which buries what our agents tell the user."""
+
+    @around(module.Opt, "log")
+    def _(original: Any, self: Any, *args: Any, **kwargs: Any) -> None:
+        chatting = self.get("interactive_mode") and is_our_agent(self.get("model"))
+        if not chatting or module.logging.logger.level <= module.logging.DEBUG:
+            original(self, *args, **kwargs)
 
 
 @patches("parlai.core.params")

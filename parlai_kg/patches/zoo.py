@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from parlai_kg.errors import KgError
-from parlai_kg.hook import NAMES
-from parlai_kg.patches.registry import around, patches
+from parlai_kg.patches.registry import around, is_our_agent, patches
 
 
 def zoo_folder() -> Path:
@@ -50,7 +49,7 @@ def agent_of_init_model(module: Any) -> None:
             return model
         options = Path(f"{module.modelzoo_path(opt.get('datapath'), opt['init_model'])}.opt")
         model = module.Opt.load(str(options)).get("model") if options.exists() else None
-        return model if str(model).split("/")[0] in NAMES["agents"] else None
+        return model if is_our_agent(model) else None
 
     @around(module.ParlaiParser, "_process_args_to_opts")
     def _(original: Any, self: Any, *args: Any) -> None:

@@ -1,3 +1,4 @@
+import io
 import os
 import pickle
 import shutil
@@ -7,10 +8,13 @@ from pathlib import Path
 
 import parlai
 import pytest
+import torch
 from parlai.core.loader import load_agent_module, load_teacher_module
 from parlai.core.opt import Opt
+from parlai.utils.logging import logger
 
 from support import executable
+from support import parlai as command
 
 
 def python(code, **kwargs):
@@ -38,6 +42,30 @@ def test_short_names_give_our_classes_and_leave_the_stock_ones():
     assert load_agent_module("repeat_label").__module__ == "parlai.agents.repeat_label.repeat_label"
     with pytest.raises(ModuleNotFoundError):
         load_agent_module("cntf/absent")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="with a GPU, a stock agent may need FSDP")
+def test_agents_start_without_the_compiler_and_leave_fsdp_to_others():
+    code = "import sys, parlai.agents.cntf.cntf; print('torch._dynamo' in sys.modules); import torch.distributed.fsdp"
+    assert python(code) == "False\n"
+
+
+@pytest.mark.parametrize(
+    ("flags", "listed"),
+    [
+        ("interactive -m kg_baseline", False),
+        ("self_chat -m kg_baseline --selfchat-max-turns 1 --outfile chat", False),
+        ("interactive -m kg_baseline --loglevel debug", True),
+        ("interactive -m repeat_query", True),
+    ],
+)
+def test_a_chat_with_our_agents_lists_its_options_only_when_debugging(flags, listed, caplog, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "stdin", io.StringIO())
+    monkeypatch.setattr(logger, "handlers", [caplog.handler])
+    monkeypatch.setattr(logger, "level", logger.level)  # To be put back.
+    command(flags)
+    assert ("interactive_mode: True" in caplog.text) == listed
 
 
 def test_an_old_pickled_opt_file_still_loads(tmp_path):
