@@ -93,7 +93,7 @@ def turn_distributions(model, turn, reply, past):
         c_d, alpha_d, d_s = multi_hop(model.dialogue.attention, s, d_s, d_h, bonus_d[0])
         c_k, alpha_k, kb_s = multi_hop(model.knowledge.attention, s, kb_s, h_k, bonus_k[0])
         c_t, alpha_t = triple_hops(model, s, turn.triples, bonus_t[0])
-        p = softmax(model.output(torch.cat([s, c_d, c_k, c_t])), 0)  # 8
+        p = softmax(model.output[1](torch.cat([s, c_d, c_k, c_t])), 0)  # 8
         g1 = gate(model.dialogue, s, c_d, alpha_d, bonus_d[1])  # 9
         p = g1 * p + (1 - g1) * copy_distribution(alpha_d, words, size)  # 10
         if known:

@@ -6,6 +6,7 @@ from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from parlai_kg.agents.grounded import GroundedAgent
+from parlai_kg.models.allocation import tune_allocation
 from parlai_kg.models.cntf.config import SCRATCH, CntfConfig
 from parlai_kg.models.cntf.encoder import PretrainedEncoder
 from parlai_kg.models.cntf.model import Cntf
@@ -28,6 +29,7 @@ class CntfAgent(GroundedAgent):
         return super().new_tokenizer() if self.config.encoder == SCRATCH else Tokenizer.pretrained(self.config.encoder)
 
     def build_model(self, architecture: dict[str, Any] | None = None) -> Cntf:
+        tune_allocation()
         return Cntf(self.config, len(self.tokenizer), architecture)
 
     def architecture(self) -> dict[str, Any] | None:

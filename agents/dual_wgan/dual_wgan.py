@@ -11,6 +11,7 @@ from parlai.core.params import ParlaiParser
 from parlai_kg.agents.dictionary import training_messages
 from parlai_kg.agents.grounded import GroundedAgent
 from parlai_kg.knowledge.messages import label_of
+from parlai_kg.models.allocation import tune_allocation
 from parlai_kg.models.base import Generator, Scored, Tokens, Turn
 from parlai_kg.models.dual_wgan.config import AdversarialSettings, DualWganConfig
 from parlai_kg.models.dual_wgan.model import DualWgan, Encoded
@@ -39,6 +40,7 @@ class DualWganAgent(GroundedAgent):
         return self.config.context_size
 
     def build_model(self, architecture: dict[str, Any] | None = None) -> DualWgan:
+        tune_allocation()
         return DualWgan(self.config, len(self.tokenizer))
 
     def new_model(self) -> Generator:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from parlai_kg.models.copying import Prediction
-from parlai_kg.models.packing import length_mask, pad
+from parlai_kg.models.packing import indices, length_mask, pad
 
 Tokens = Sequence[int]
 
@@ -77,7 +77,7 @@ class Generator(nn.Module, ABC):
         lengths = [len(replies[row]) - 1 for row in order]
         tokens, mask = pad([replies[row] for row in order], self.device), length_mask(lengths, self.device)
         prediction, state = self.advance(state, tokens[:, :-1], lengths)
-        places = torch.tensor(order, device=self.device).argsort()
+        places = indices(order, self.device).argsort()
         return prediction.by_head(tokens[:, 1:], mask)[places], mask[places], state
 
     @property

@@ -1,6 +1,7 @@
 """Copy heads and the gates that mix them with the vocabulary (eq. 9-14 of the CNTF paper). Both models use these."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -8,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from parlai_kg.models.packing import MASKED
+from parlai_kg.models.precision import in_fp32
+from parlai_kg.models.vocabulary import token_nll
 
 NO_TOKEN = -1
 FLOOR = 1e-30
@@ -21,6 +24,17 @@ class CopyHead(NamedTuple):
     """(rows, steps, slots): attention, all zero in a row with no slots."""
     gate: Tensor
     """(rows, steps): the logit of using this head in place of all that come before it."""
+
+
+class Gate(nn.Linear):
+    """Eq. 9, 11 or 13."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(2 * size, 1)
+
+    def logit(self, states: Tensor, context: Tensor) -> Tensor:
+        with in_fp32(states.device):
+            return self(torch.cat([states, context], -1)).squeeze(-1)
 
 
 class Prediction(NamedTuple):
@@ -44,15 +58,18 @@ class Prediction(NamedTuple):
 
     def by_head(self, targets: Tensor, mask: Tensor) -> Tensor:
         """(rows, steps, 1 + copy heads): the log of each head's part in the probability of `targets`."""
-        nll = functional.cross_entropy(self.output(self.features[mask]).float(), targets[mask], reduction="none")
-        generated = nll.new_zeros(mask.shape).masked_scatter(mask, -nll)
+        # Finding the real tokens would make a GPU wait, so it scores the padding too.
+        real = mask.flatten().nonzero()[:, 0] if mask.is_cpu else torch.arange(mask.numel(), device=mask.device)
+        nll = token_nll(self.output, self.features.flatten(0, 1).index_select(0, real), targets.flatten()[real])
+        generated = nll.new_zeros(mask.numel()).index_copy(0, real, -nll).view(mask.shape) * mask
         copied = [(head.weights * (head.tokens == targets[..., None])).sum(-1) for head in self.copies]
         return self.log_shares() + torch.stack([generated, *(p.clamp_min(FLOOR).log() for p in copied)], -1)
 
     def distribution(self) -> Tensor:
         """(rows, steps, vocabulary)"""
         shares = self.log_shares().exp()
-        mixture = self.output(self.features).float().softmax(-1) * shares[..., :1]
+        mixture = self.output(self.features).softmax(-1, dtype=torch.float)
+        mixture = mixture * shares[..., :1] if mixture.requires_grad else mixture.mul_(shares[..., :1])
         for number, head in enumerate(self.copies, 1):
             mixture.scatter_add_(-1, head.tokens.expand_as(head.weights), head.weights * shares[..., number, None])
         return mixture
@@ -84,7 +101,8 @@ class Continuation(nn.Module):
         """(rows, steps, slots): how many tokens just before each slot are the ones just said, up to `REACH`."""
         before = last_tokens(functional.pad(source, (1, -1), value=NO_TOKEN), cls.REACH)[:, None]
         recent = last_tokens(said, cls.REACH)[:, -steps:, None]
-        return ((before == recent) & (recent != NO_TOKEN)).flip(-1).cumprod(-1).sum(-1)
+        same = ((before[..., n] == recent[..., n]) & (recent[..., n] != NO_TOKEN) for n in range(cls.REACH))
+        return reduce(lambda run, goes_on: (run + 1) * goes_on, same, source.new_zeros((), dtype=torch.uint8)).long()
 
     def score_bonus(self, matched: Tensor) -> Tensor:
         return self._bonus(self.score, matched)

@@ -14,7 +14,7 @@ from parlai_kg.errors import KgError
 
 from support import executable, parlai, replies, write_dialogues
 
-QUICK = "--kg-metrics knowledge_f1"
+QUICK = "--kg-metrics knowledge_f1 --precision fp32"
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +68,7 @@ def test_a_turns_label_does_not_change_its_reply(model, tmp_path):
 
 
 def test_rows_with_no_knowledge_leave_the_others_unchanged(model):
-    agent = create_agent_from_model_file(model)
+    agent = create_agent_from_model_file(model, {"precision": "fp32"})
     question = {"text": "What do owls eat?", "eval_labels": ["They eat mice."], "episode_done": True}
     batch = [question, *({**question, "selected_knowledge": k} for k in ([], [""], ["Owls eat mice and voles."]))]
     together = agent.batch_act([agent.clone().observe(message) for message in batch])
@@ -97,7 +97,9 @@ def test_what_is_served_is_what_was_scored(tiny_cntf, tmp_path):
     lines = ["Where do owls live?", "You can find them in woods.", "What do they eat?", "Mice."]
     flags = f"--kg-file {write_dialogues(tmp_path / 'd.jsonl', [lines])} --documents {tmp_path}/facts.txt"
     message, scored = replies(f"-mf {tiny_cntf} -t kg_file {flags} {QUICK}", tmp_path)[1][1]
-    served = Bot(tiny_cntf, documents=tmp_path / "facts.txt").conversation(history=lines[:2]).say(lines[2])
+    served = (
+        Bot(tiny_cntf, documents=tmp_path / "facts.txt", precision="fp32").conversation(history=lines[:2]).say(lines[2])
+    )
     assert message["triples"]
     assert (served["selected_knowledge"], served["triples"]) == (message["selected_knowledge"], message["triples"])
     assert served["text"] == scored["text"]

@@ -15,7 +15,7 @@ from parlai_kg.patches import PRESETS
 from support import options, parlai, replies, write_dialogues
 
 AGENTS = pytest.mark.parametrize("agent", ["cntf", "dual_wgan"])
-QUICK = "-o kg/tiny --skip-generation true --seed 1 --hidden-size 8 --embedding-size 8"
+QUICK = "-o kg/tiny --skip-generation true --seed 1 --hidden-size 8 --embedding-size 8 --precision fp32"
 
 
 @pytest.fixture

@@ -1,3 +1,7 @@
+import gc
+import resource
+import weakref
+
 import pytest
 import torch
 
@@ -35,3 +39,37 @@ def test_a_write_that_stops_leaves_the_old_file_and_nothing_else(tmp_path, fault
         draft.write_text("ne")
         raise fault
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("model", "old")]
+
+
+def test_a_full_disk_gives_one_line_and_leaves_the_old_model(tmp_path):
+    checkpoint.save(tmp_path / "model", {"model": "old"})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(KgError, match=r"^Cannot write .*model: .*\Z"):
+            checkpoint.save(tmp_path / "model", {"model": torch.ones(10_000)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert checkpoint.load(tmp_path / "model", "model") == {"model": "old"}
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_saving_removes_the_draft_of_a_killed_run_and_of_no_other_file(tmp_path):
+    with atomic(tmp_path / "m[1].2") as other:
+        killed = atomic(tmp_path / "m[1]")
+        left = killed.__enter__().parent
+        checkpoint.save(tmp_path / "m[1]", {})
+        assert not left.exists()
+        other.write_text("Its folder is still there.")
+
+
+def test_saving_holds_on_to_no_tensor(tmp_path):
+    weights = torch.ones(3)
+    storage = weakref.ref(weights.untyped_storage())
+    gc.disable()
+    try:
+        checkpoint.save(tmp_path / "model", {"model": weights})
+        del weights
+        assert storage() is None
+    finally:
+        gc.enable()

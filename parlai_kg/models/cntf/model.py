@@ -11,8 +11,12 @@ from parlai_kg.models.cntf.config import SCRATCH, CntfConfig
 from parlai_kg.models.cntf.encoder import PretrainedEncoder, ScratchEncoder
 from parlai_kg.models.cntf.triples import TripleHead, TripleMemory
 from parlai_kg.models.copying import Prediction
+from parlai_kg.models.dropout import Dropout
 from parlai_kg.models.memory import Memory, MultiHopAttention
+from parlai_kg.models.packing import Steps, indices
+from parlai_kg.models.recurrent import Gru
 from parlai_kg.models.text_head import TextHead
+from parlai_kg.models.vocabulary import Vocabulary
 
 
 class PastTurn(NamedTuple):
@@ -32,7 +36,7 @@ class State(NamedTuple):
 
     def select(self, rows: Sequence[int]) -> "State":
         memories = self.dialogue.select(rows), self.knowledge.select(rows), self.triples.select(rows)
-        return State(self.hidden[list(rows)], *memories)
+        return State(self.hidden[indices(rows, self.hidden.device)], *memories)
 
 
 class Cntf(Generator):
@@ -47,11 +51,11 @@ class Cntf(Generator):
         nn.init.normal_(self.embedding.weight, std=0.1)
         self.encoder = ScratchEncoder(config) if config.encoder == SCRATCH else PretrainedEncoder(config, architecture)
         self.interactive = MultiHopAttention(size, config.hops) if config.interactive_module else None
-        self.decoder = nn.GRU(config.embedding_size, size, batch_first=True)
+        self.decoder = Gru(config.embedding_size, size, batch_first=True)
         self.dialogue, self.knowledge = (TextHead(size, config.hops, config.copy_continuation) for _ in range(2))
         self.triples = TripleHead(config.embedding_size, size, config.hops)
-        self.dropout = nn.Dropout(config.dropout)
-        self.output = nn.Sequential(self.dropout, nn.Linear(4 * size, vocabulary))  # W_5
+        self.dropout = Dropout(config.dropout)
+        self.output = Vocabulary(4 * size, vocabulary, config.dropout)  # W_5
 
     def begin(self, turns: Sequence[Turn]) -> State:
         groups = [[turn.dialogue for turn in turns], [turn.knowledge for turn in turns]]
@@ -61,7 +65,7 @@ class Cntf(Generator):
         current, knowledge, earlier = (Memory.of(h, h, texts) for h, texts in zip(states, groups, strict=True))
         if self.interactive:  # Section 3.6.1. Its writes go to a copy of the memory.
             query = earlier.layout.mean(earlier.values)[:, None]
-            hidden = self.interactive(query, [1] * len(turns), current)[0].context[:, 0]
+            hidden = self.interactive(query, Steps([1] * len(turns), self.device), current)[0].context[:, 0]
         else:
             hidden = current.layout.mean(current.values)
         triples = self.triples.attention.embed([turn.triples for turn in turns], self.embedding)
@@ -79,15 +83,18 @@ class Cntf(Generator):
 
     def advance(self, state: State, said: Tensor, lengths: Sequence[int]) -> tuple[Prediction, State]:
         # Eq. 7 feeds no context back, so the GRU runs over all steps at once.
-        states, hidden = self.decoder(self.dropout(self.embedding(said[:, -lengths[0] :])), state.hidden[None])
-        states = states.float()
-        dialogue_context, from_dialogue, dialogue = self.dialogue(states, lengths, state.dialogue, said)
-        knowledge_context, from_knowledge, knowledge = self.knowledge(states, lengths, state.knowledge, said)
+        steps = Steps(lengths, self.device)
+        packed = self.decoder.run(
+            self.dropout(self.embedding(steps.pack(said[:, -steps.width :]))), steps, state.hidden
+        )
+        states = steps.pad(packed)
+        dialogue_context, from_dialogue, dialogue = self.dialogue(states, steps, state.dialogue, said)
+        knowledge_context, from_knowledge, knowledge = self.knowledge(states, steps, state.knowledge, said)
         triple_context, from_triples = self.triples(states, state.triples, said)
         fused = torch.cat([states, dialogue_context, knowledge_context, triple_context], -1)  # Eq. 8.
         # Eq. 10's gate opens towards the vocabulary, where those of eq. 12 and 14 open towards their copy heads.
         copies = [from_dialogue._replace(gate=-from_dialogue.gate), from_knowledge, from_triples]
-        return Prediction(fused, self.output, copies), State(hidden[0].float(), dialogue, knowledge, state.triples)
+        return Prediction(fused, self.output, copies), State(packed[steps.last], dialogue, knowledge, state.triples)
 
     def score(self, turns: Sequence[Turn], replies: Sequence[Tokens]) -> Scored:
         order = longest_first(replies)

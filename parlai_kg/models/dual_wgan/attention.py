@@ -5,6 +5,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from parlai_kg.models.packing import masked_softmax
+from parlai_kg.models.products import Linear
 
 
 class Rows(NamedTuple):
@@ -26,7 +27,7 @@ class GatedAttention(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        self.rows, self.attended, self.gate = (nn.Linear(size, size, bias=False) for _ in range(3))
+        self.rows, self.attended, self.gate = (Linear(size, size, bias=False) for _ in range(3))
 
     def forward(self, rows: Rows, attended: Rows) -> Rows:
         scores = _similarity(self.rows(rows.vectors), self.attended(attended.vectors))

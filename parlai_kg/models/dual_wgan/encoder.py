@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence
 
-from parlai_kg.models.base import Tokens, Turn
+from parlai_kg.models.base import Tokens, Turn, longest_first
+from parlai_kg.models.dropout import Dropout
 from parlai_kg.models.dual_wgan.attention import GatedAttention, Rows, pool
 from parlai_kg.models.dual_wgan.config import DualWganConfig
-from parlai_kg.models.packing import Layout, length_mask, pad
+from parlai_kg.models.packing import Layout, Steps, indices, length_mask, pad
+from parlai_kg.models.recurrent import Gru
 
 
 class Encoding(NamedTuple):
@@ -25,21 +26,18 @@ class Encoding(NamedTuple):
 class BiGru(nn.Module):
     def __init__(self, config: DualWganConfig) -> None:
         super().__init__()
-        self.dropout = nn.Dropout(config.dropout)
-        self.gru = nn.GRU(config.embedding_size, config.hidden_size // 2, bidirectional=True)
+        self.dropout = Dropout(config.dropout)
+        self.gru = Gru(config.embedding_size, config.hidden_size // 2, bidirectional=True)
 
     def forward(self, texts: Sequence[Tokens], embedding: nn.Embedding) -> tuple[Rows, Tensor]:
         """Each word's state (eq. 1), and each text's vector: the last state of each direction (eq. 2)."""
-        device, lengths = embedding.weight.device, [len(text) for text in texts]
-        tokens = pad(texts, device)
-        # The tokens' places are packed and the states scattered back, since `pad_packed_sequence`'s backward pass
-        # copies its whole output for each distinct length.
-        grid = torch.arange(tokens.numel(), device=device).view_as(tokens)
-        places = pack_padded_sequence(grid, [max(n, 1) for n in lengths], batch_first=True, enforce_sorted=False)
-        states, ends = self.gru(places._replace(data=self.dropout(embedding(tokens.flatten()[places.data]))))
-        words = torch.zeros(tokens.numel(), states.data.shape[1], device=device)
-        words = words.index_copy_(0, places.data, states.data.float()).unflatten(0, tokens.shape)
-        return Rows(words, length_mask(lengths, device)), torch.cat([ends[1], ends[0]], 1).float()
+        device, order = embedding.weight.device, longest_first(texts)
+        steps, places = Steps([max(len(texts[row]), 1) for row in order], device), indices(order, device).argsort()
+        states = self.gru.run(self.dropout(embedding(steps.pack(pad([texts[row] for row in order], device)))), steps)
+        half = self.gru.hidden_size
+        ends = torch.cat([states[: steps.rows, half:], states.index_select(0, steps.last)[:, :half]], 1)
+        words = steps.pad(states).index_select(0, places)
+        return Rows(words, length_mask([len(text) for text in texts], device)), ends.index_select(0, places)
 
 
 class Encoder(nn.Module):
@@ -48,7 +46,7 @@ class Encoder(nn.Module):
         size = config.hidden_size
         self.context_size = config.context_size
         self.utterances = BiGru(config)
-        self.context = nn.GRU(size, size, batch_first=True)
+        self.context = Gru(size, size, batch_first=True)
         self.query_context = GatedAttention(size)
         self.knowledge = BiGru(config) if config.knowledge_encoder else None
         if self.knowledge:
@@ -58,9 +56,14 @@ class Encoder(nn.Module):
         histories = [turn.utterances[-self.context_size :] for turn in turns]
         layout = Layout([len(history) for history in histories], embedding.weight.device)
         words, vectors = self.utterances([text for history in histories for text in history], embedding)
-        last, width = [end - 1 for end in layout.starts[1:]], max(len(history[-1]) for history in histories)
-        query = Rows(words.vectors[last, :width], words.mask[last, :width])  # H
-        context = Rows(self.context(layout.pad(vectors))[0].float(), length_mask(layout.lengths, layout.device))  # C
+        last = indices([end - 1 for end in layout.starts[1:]], layout.device)
+        width = max(len(history[-1]) for history in histories)
+        query = Rows(words.vectors[:, :width].index_select(0, last), words.mask[last, :width])  # H
+        steps = Steps([layout.width] * layout.rows, layout.device)
+        context = Rows(
+            steps.pad(self.context.run(steps.pack(layout.pad(vectors)), steps)),
+            length_mask(layout.lengths, layout.device),
+        )  # C
         context = self.query_context(context, query)  # A^c
         condition = torch.cat([vectors[last], pool(context, query)], 1)
         if not self.knowledge:

@@ -8,12 +8,16 @@ from torch import Tensor, nn
 
 from parlai_kg.models.base import Generator, Scored, Tokens, Turn, longest_first
 from parlai_kg.models.copying import Prediction
+from parlai_kg.models.dropout import Dropout
 from parlai_kg.models.dual_wgan.config import DualWganConfig
 from parlai_kg.models.dual_wgan.encoder import Encoder, Encoding
 from parlai_kg.models.dual_wgan.wgan import Critic, LatentGenerator, Posterior
 from parlai_kg.models.memory import Memory
-from parlai_kg.models.packing import length_mask, pad
+from parlai_kg.models.packing import Layout, Steps, indices, pad
+from parlai_kg.models.products import Linear
+from parlai_kg.models.recurrent import Gru
 from parlai_kg.models.text_head import TextHead
+from parlai_kg.models.vocabulary import Vocabulary
 
 
 class State(NamedTuple):
@@ -23,7 +27,8 @@ class State(NamedTuple):
     """For the copy head."""
 
     def select(self, rows: Sequence[int]) -> "State":
-        return State(self.hidden[list(rows)], None if self.knowledge is None else self.knowledge.select(rows))
+        hidden = self.hidden[indices(rows, self.hidden.device)]
+        return State(hidden, None if self.knowledge is None else self.knowledge.select(rows))
 
 
 class Encoded(NamedTuple):
@@ -53,11 +58,11 @@ class DualWgan(Generator):
         self.encoder = Encoder(config)
         self.prior, self.posterior = LatentGenerator(2 * size, latent), Posterior(2 * size, size, latent)
         self.latent_critic = Critic(latent, 2 * size, config.critic_size)
-        self.bridge = nn.Linear((4 if config.knowledge_encoder else 2) * size + latent, size)
-        self.dropout = nn.Dropout(config.dropout)
-        self.decoder = nn.GRU(config.embedding_size, size, batch_first=True)
+        self.bridge = Linear((4 if config.knowledge_encoder else 2) * size + latent, size)
+        self.dropout = Dropout(config.dropout)
+        self.decoder = Gru(config.embedding_size, size, batch_first=True)
         self.copy_head = TextHead(size, hops=1, continuation=True) if config.copy_head else None
-        self.output = nn.Sequential(self.dropout, nn.Linear((2 if config.copy_head else 1) * size, vocabulary))
+        self.output = Vocabulary((2 if config.copy_head else 1) * size, vocabulary, config.dropout)
         self.response_projection = nn.Linear(size, size)
         self.response_critic = Critic(size, 2 * size, config.critic_size)
 
@@ -70,13 +75,14 @@ class DualWgan(Generator):
         """From the prior alone, with noise from each turn's own seed."""
         encoding = self.encoder(turns, self.embedding)
         noise = [torch.randn(self.prior.size, generator=torch.Generator().manual_seed(turn.seed)) for turn in turns]
-        return self._state(turns, encoding, self.prior(encoding.condition, torch.stack(noise).to(self.device)))
+        latent = self.prior(encoding.condition, torch.stack(noise).to(self.device, non_blocking=True))
+        return self._state(turns, encoding, latent)
 
     def _state(self, turns: Sequence[Turn], encoding: Encoding, latent: Tensor) -> State:
         hidden = self._first_hidden(encoding.condition, encoding.grounding, latent)
         if not (self.copy_head and encoding.knowledge):
             return State(hidden, None)
-        slots = encoding.knowledge.vectors[encoding.knowledge.mask].float()
+        slots = Layout([len(turn.knowledge) for turn in turns], self.device).pack(encoding.knowledge.vectors).float()
         return State(hidden, Memory.of(slots, slots, [turn.knowledge for turn in turns]))
 
     def _first_hidden(self, condition: Tensor, grounding: Tensor, latent: Tensor) -> Tensor:
@@ -85,11 +91,14 @@ class DualWgan(Generator):
         return nn.functional.layer_norm(hidden, hidden.shape[1:])
 
     def advance(self, state: State, said: Tensor, lengths: Sequence[int]) -> tuple[Prediction, State]:
-        states, hidden = self.decoder(self.dropout(self.embedding(said[:, -lengths[0] :])), state.hidden[None])
-        states, hidden = states.float(), hidden[0].float()
+        steps = Steps(lengths, self.device)
+        packed = self.decoder.run(
+            self.dropout(self.embedding(steps.pack(said[:, -steps.width :]))), steps, state.hidden
+        )
+        states, hidden = steps.pad(packed), packed[steps.last]
         if not self.copy_head:
             return Prediction(states, self.output, []), State(hidden, None)
-        context, copy, knowledge = self.copy_head(states, lengths, state.knowledge, said)
+        context, copy, knowledge = self.copy_head(states, steps, state.knowledge, said)
         return Prediction(torch.cat([states, context], -1), self.output, [copy]), State(hidden, knowledge)
 
     def score(self, turns: Sequence[Turn], replies: Sequence[Tokens]) -> Scored:
@@ -108,9 +117,12 @@ class DualWgan(Generator):
 
     def response_vectors(self, encoded: Encoded) -> Tensor:
         """(rows, hidden): the generated reply's vector, from the mean of the decoder's states over the reply."""
+        order = longest_first(encoded.replies)
+        said, rows = [encoded.replies[row][:-1] for row in order], indices(order, self.device)
+        steps = Steps([len(reply) for reply in said], self.device)
         with torch.no_grad():
             latent = self.posterior.sample(encoded.condition, encoded.answer)
-            inputs = self.embedding(pad(encoded.replies, self.device)[:, :-1])
-        states = self.decoder(inputs, self._first_hidden(encoded.condition, encoded.grounding, latent)[None])[0]
-        mask = length_mask([len(reply) - 1 for reply in encoded.replies], self.device)[..., None]
-        return self.response_projection((states * mask).sum(1) / mask.sum(1)).tanh()
+            inputs = self.embedding(steps.pack(pad(said, self.device)))
+        states = self.decoder.run(inputs, steps, self._first_hidden(encoded.condition, encoded.grounding, latent)[rows])
+        means = steps.pad(states).sum(1) / indices(steps.lengths, self.device)[:, None]
+        return self.response_projection(means[rows.argsort()]).tanh()

@@ -73,7 +73,7 @@ class Adversaries:
         return {f"{game}_wasserstein": distance.detach(), f"{game}_penalty": penalty.detach()}
 
     def _descend(self, players: list[str], loss: Tensor, rows: int) -> None:
-        """`loss` is a mean over `rows`. Leaves no gradient behind, since the generators' parameters have a second optimiser."""
+        """`loss` is a mean over `rows`. No gradient is left behind, since the generators have a second optimiser."""
         optimizers = [self.optimizers[player] for player in players]
         for optimizer in optimizers:
             optimizer.zero_grad()
