@@ -283,7 +283,7 @@ class GroundedAgent(StoredAgent):
             read = zip(output.text, (example.text for example in examples), strict=True)
             cited = [drawn_on(reply, text.utterances[-1], text.cited) for reply, text in read]
             output["sources"] = [[each._asdict() for each in sentences] for sentences in cited]
-            output["source"] = [citation(sentences) or None for sentences in cited]
+            output["source"] = [citation(sentences) or "none" for sentences in cited]
             output["triples"] = [[list(triple) for triple in example.text.triples] for example in examples]
         enters_history = [not example.label or self.opt["use_reply"] == "model" for example in examples]
         if self.run.token_origins or (self.carries and any(enters_history)):

@@ -1,13 +1,16 @@
 """`-m cntf/pretrained`"""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
 from parlai_kg.agents.grounded import GroundedAgent, RunSettings
+from parlai_kg.checkpoint import stored_options
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
 from parlai_kg.models.pretrained.backbones import folder_of
@@ -16,7 +19,7 @@ from parlai_kg.models.pretrained.model import PretrainedCntf
 from parlai_kg.text.prompts import TASK_VOICES, VOICES, PromptEncoder
 from parlai_kg.text.tokenizer import Tokenizer
 
-ADAPTER_RATE, FULL_RATE = 2e-3, 5e-5
+ADAPTER_RATE, FINE_TUNING_RATE, FULL_RATE = 2e-3, 5e-4, 5e-5
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,13 @@ class VoiceSettings(Flags):
         "Unset, it is the task's. Not stored with the model.",
         choices=tuple(VOICES),
     )
+
+
+def _default_rate(opt: Mapping[str, Any]) -> float:
+    tuned = stored_options(modelzoo_path(opt.get("datapath"), opt.get("init_model")))
+    if tuned.get("adapter_rank", opt.get("adapter_rank")) == 0:
+        return FULL_RATE
+    return FINE_TUNING_RATE if tuned else ADAPTER_RATE
 
 
 class PretrainedAgent(GroundedAgent):
@@ -42,8 +52,9 @@ class PretrainedAgent(GroundedAgent):
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
         VoiceSettings.add_to(parser, "Running")
-        full = (partial_opt or {}).get("adapter_rank") == 0
-        parser.set_defaults(learningrate=FULL_RATE if full else ADAPTER_RATE, gradient_clip=1.0, inference="consensus")
+        parser.set_defaults(gradient_clip=1.0, inference="consensus", beam_max_length=64)
+        if "--num-epochs" in parser._option_string_actions:
+            parser.set_defaults(learningrate=_default_rate(partial_opt or {}), batchsize=16)
         return parser
 
     @property

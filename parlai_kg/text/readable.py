@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from tokenizers.models import WordPiece
 
 from parlai_kg.text.tokenizer import Tokenizer
@@ -31,6 +30,8 @@ class _Spelling:
     """How the sources write each word, alone and after the word before it. Earlier sources win."""
 
     def __init__(self, tokenizer: Tokenizer, sources: Sequence[str]) -> None:
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # A second that other vocabularies save.
+
         self.after: dict[tuple[str, str], tuple[str, bool]] = {}
         inside: dict[str, str] = {}
         opening: dict[str, str] = {}

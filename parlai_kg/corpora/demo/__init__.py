@@ -7,6 +7,8 @@ from pathlib import Path
 from parlai_kg.dialogue import Dialogue, Sentence, Utterance
 
 FOLDER = Path(__file__).parent
+DOCUMENTS = FOLDER / "documents"
+"""Model-written pages for the chat model to answer from."""
 UNSEEN_ANIMALS = 6
 DIALOGUES_AN_ANIMAL = {"train": 4, "valid": 1, "test": 1}
 
