@@ -8,7 +8,7 @@ from typing import Any
 from safetensors import SafetensorError, safe_open
 
 from parlai_kg.errors import KgError
-from parlai_kg.files import atomic
+from parlai_kg.files import atomic, remove_drafts
 
 KEY = "parlai_kg"
 VERSION = 1
@@ -16,24 +16,11 @@ VERSION = 1
 
 def save(path: str | Path, contents: dict[str, Any]) -> None:
     """Store nested dictionaries and lists of tensors and JSON values."""
-    import torch
     from safetensors.torch import save_file
 
-    tensors: dict[str, torch.Tensor] = {}
-
-    def flatten(value: Any, name: str) -> Any:
-        if isinstance(value, torch.Tensor):
-            tensors[name] = value.detach().cpu().contiguous()
-            return {"$tensor": name}
-        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return {key: flatten(item, f"{name}/{key}") for key, item in value.items()}
-        if isinstance(value, dict):  # An optimiser's state has integer keys, which JSON would turn into strings.
-            return {"$items": [[key, flatten(item, f"{name}/{key}")] for key, item in value.items()]}
-        if isinstance(value, list | tuple):
-            return [flatten(item, f"{name}/{index}") for index, item in enumerate(value)]
-        return value
-
-    header = json.dumps({"version": VERSION, **flatten(contents, "")})
+    tensors: dict[str, Any] = {}
+    header = json.dumps({"version": VERSION, **_flatten(contents, "", tensors)})
+    remove_drafts(path)
     with atomic(path) as draft:
         draft.touch()
         mode = draft.stat().st_mode
@@ -44,24 +31,40 @@ def save(path: str | Path, contents: dict[str, Any]) -> None:
         draft.chmod(mode)  # safetensors ignores the umask.
 
 
+def _flatten(value: Any, name: str, tensors: dict[str, Any]) -> Any:
+    """Not a closure, which by calling itself would keep every tensor alive until the cycle collector ran."""
+    import torch
+
+    if isinstance(value, torch.Tensor):
+        tensors[name] = value.detach().cpu().contiguous()
+        return {"$tensor": name}
+    if isinstance(value, dict):
+        flat = {key: _flatten(item, f"{name}/{key}", tensors) for key, item in value.items()}
+        # An optimiser's state has integer keys, which JSON would turn into strings.
+        return flat if all(isinstance(key, str) for key in flat) else {"$items": list(flat.items())}
+    if isinstance(value, list | tuple):
+        return [_flatten(item, f"{name}/{index}", tensors) for index, item in enumerate(value)]
+    return value
+
+
+def _restore(value: Any, file: Any) -> Any:
+    if isinstance(value, list):
+        return [_restore(item, file) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$tensor" in value:
+        return file.get_tensor(value["$tensor"])
+    return {key: _restore(item, file) for key, item in value.get("$items", value.items())}
+
+
 def load(path: str | Path, *parts: str) -> dict[str, Any]:
     """Those of the named parts that the file has. The others' tensors are not read."""
     try:
         with safe_open(path, framework="pt") as file:
-
-            def restore(value: Any) -> Any:
-                if isinstance(value, list):
-                    return [restore(item) for item in value]
-                if not isinstance(value, dict):
-                    return value
-                if "$tensor" in value:
-                    return file.get_tensor(value["$tensor"])
-                return {key: restore(item) for key, item in value.get("$items", value.items())}
-
             header = json.loads((file.metadata() or {})[KEY])
             if header["version"] > VERSION:
                 raise KgError(f"{path} has model format {header['version']}. Upgrade parlai-kg to open it.")
-            return {part: restore(header[part]) for part in parts if part in header}
+            return {part: _restore(header[part], file) for part in parts if part in header}
     except (SafetensorError, OSError, KeyError, ValueError) as error:
         raise KgError(f"{path} is not a whole parlai-kg model file ({error}).") from error
 

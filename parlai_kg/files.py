@@ -1,5 +1,6 @@
 """Where our files live, how users' text is read, and how ours are written."""
 
+import glob
 import os
 import shutil
 import tempfile
@@ -50,3 +51,10 @@ def atomic(path: str | Path) -> Iterator[Path]:
     finally:
         if scratch:
             shutil.rmtree(scratch, ignore_errors=True)
+
+
+def remove_drafts(path: str | Path) -> None:
+    """Free what killed writers left beside `path`. Only for a file that has one writer at a time."""
+    path = Path(path)
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[!.]' * 8}.partial"):  # `mkdtemp` adds 8 letters.
+        shutil.rmtree(scratch, ignore_errors=True)
