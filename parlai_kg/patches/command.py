@@ -70,6 +70,8 @@ def _mistake(error: Exception) -> str | None:
         return str(error).removeprefix("WARNING: ")
     if "Need to set `model` argument" in str(error):
         return "Name an agent with -m, or with -mf a model file that has its .opt file beside it."
+    if "specify either a model_file or dict_file" in str(error):
+        return "Name the file to save the model in with -mf."
     no_task = isinstance(error, ModuleNotFoundError) and str(error.name).startswith("parlai.tasks.kg_")
     if no_task or (isinstance(error, AttributeError) and "'parlai_kg.tasks." in str(error)):
         return (
