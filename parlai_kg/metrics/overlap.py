@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -19,8 +20,9 @@ def f1(reply: Grams, reference: Grams) -> float:
 def rare_words(corpus: Iterable[str]) -> frozenset[str]:
     """ParlAI's rule: the corpus's words that are rarer than those that make up half of it."""
     counts: Counter[str] = Counter()
-    for text in corpus:
-        counts.update(split_words(text))
+    for written, count in Counter(chain.from_iterable(map(str.split, corpus))).items():  # Each is split only once.
+        for word in split_words(written):
+            counts[word] += count
     covered, half = 0, counts.total() / 2
     for _, cutoff in counts.most_common():
         covered += cutoff

@@ -2,6 +2,7 @@
 
 import json
 import multiprocessing
+import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, lru_cache
@@ -53,7 +54,7 @@ class ReplyTriples(Sequence[Sequence[Triple]]):
         if given is not None:
             return list(given)
         built = _unpack(self._packed)["triples"]
-        return [tuple(triple) for triple in built[min(position, len(built) - 1)]]  # The whole dialogue has one set.
+        return list(built[min(position, len(built) - 1)])  # The whole dialogue has one set.
 
     def resolved(self, position: int) -> str:
         """An utterance with names for its pronouns, from the past alone. As it was said, where nothing was built."""
@@ -142,6 +143,10 @@ def _record(builder: TripleBuilder, conversation: Conversation) -> dict[str, Any
     return {"triples": triples, "resolved": {n: turn.resolved for n, turn in enumerate(state.turns) if turn.edits}}
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)  # Every dialogue in a large batch, or each of its turns would unpack all of it.
 def _unpack(packed: bytes) -> dict[str, Any]:
-    return json.loads(zlib.decompress(packed))
+    """As shared tuples. Kept as JSON's lists, they made the cycle collector take most of a teacher's time."""
+    record = json.loads(zlib.decompress(packed))
+    turns = [list(map(tuple, turn)) for turn in record["triples"]]
+    shared = {triple: tuple(map(sys.intern, triple)) for triple in set().union(*turns)}
+    return {**record, "triples": tuple(tuple(map(shared.__getitem__, turn)) for turn in turns)}
