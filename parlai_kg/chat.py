@@ -12,6 +12,8 @@ from parlai_kg.knowledge.past import REACH
 from parlai_kg.knowledge.sentences import split_sentences
 
 CHAT_MODEL = "zoo:kg/chat/model"
+GROUNDS = ("sources", "selected_knowledge", "triples")
+"""In every reply: the sentences that it drew on, and all the sentences and triples that the model read."""
 Reply = dict[str, Any]
 
 
@@ -111,7 +113,7 @@ class Conversation:
         """What a new agent must be told: the given history at first, and later the exchanges that are remembered."""
 
     def say(self, text: str, **fields: Any) -> Reply:
-        """The reply: its `text`, and from our agents its `selected_knowledge`, `sources` and `triples` too.
+        """The reply: its `text` and its `GROUNDS`, which are empty from an agent that is not ours.
 
         `fields` go into the user's message, so `selected_knowledge=[...]` hands the model its sentences.
         """
@@ -159,7 +161,7 @@ class Conversation:
         if isinstance(result, Exception):
             self.agent = None  # It has heard a message that it did not answer, and ParlAI has no way to take one back.
             return result
-        reply = {"selected_knowledge": [], "sources": [], "triples": [], **result, "text": result.get("text") or ""}
+        reply = {**{name: [] for name in GROUNDS}, **result, "text": result.get("text") or ""}
         if hasattr(self.agent, "batch_act"):
             self.agent.self_observe(result)
         said = {"text": question.text, "eval_labels": [reply["text"]], **question.fields}

@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from typing import Any
 
-from parlai_kg.chat import Bot, Reply
+from parlai_kg.chat import GROUNDS, Bot, Reply
 
 
 class Served:
@@ -32,12 +32,15 @@ class Served:
         return [end for _, end in self.bot.agent.tokenizer.backend.encode(text, add_special_tokens=False).offsets]
 
 
+def grounds(reply: Reply) -> dict[str, Any]:
+    return {name: reply[name] for name in GROUNDS}
+
+
 def shown(reply: Reply) -> dict[str, Any]:
     """The same fields from every agent, and none that is not JSON."""
     return {
         "text": reply["text"],
-        "sources": reply["sources"],
-        "triples": reply["triples"],
+        **grounds(reply),
         "token_origins": reply.get("token_origins", []),
         "cut_off": bool(reply.get("cut_off")),
     }

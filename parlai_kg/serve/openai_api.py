@@ -14,7 +14,7 @@ from fastapi import APIRouter, Response
 from parlai_kg.chat import Conversation, Question, Reply
 from parlai_kg.serve.batching import Batcher
 from parlai_kg.serve.limits import Limits
-from parlai_kg.serve.model import Served
+from parlai_kg.serve.model import Served, grounds
 from parlai_kg.serve.openai_request import CompletionRequest
 from parlai_kg.serve.refusals import Refusal
 
@@ -59,14 +59,13 @@ def openai_api(served: Served, batcher: Batcher, limits: Limits) -> APIRouter:
         written = sum(len(served.token_ends(choice.text)) for choice in choices)
         usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": served.name}
-        grounding = {"sources": reply["sources"], "triples": reply["triples"]}
         if not request.stream:
             whole = [
                 _choice(index, reason, message={"role": "assistant", "content": text, "refusal": None})
                 for index, (text, reason) in enumerate(choices)
             ]
-            return {**head, "object": "chat.completion", "choices": whole, "usage": usage, **grounding}
-        chunks = list(_chunks(choices, grounding))
+            return {**head, "object": "chat.completion", "choices": whole, "usage": usage, **grounds(reply)}
+        chunks = list(_chunks(choices, grounds(reply)))
         if request.stream_options and request.stream_options.include_usage:
             chunks = [*({**chunk, "usage": None} for chunk in chunks), {"choices": [], "usage": usage}]
         events = [json.dumps({**head, "object": "chat.completion.chunk", **chunk}) for chunk in chunks]

@@ -27,14 +27,14 @@ def documents(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def bot(tiny_cntf, documents):
-    """In fp32, where a reply is exactly the same in any batch."""
-    return Bot(tiny_cntf, documents=documents, token_origins=True, precision="fp32")
+    """In fp32, where a reply is exactly the same in any batch, and with the selector whose choice is plain to see."""
+    return Bot(tiny_cntf, documents=documents, token_origins=True, precision="fp32", selector="tfidf")
 
 
 @pytest.fixture(scope="session")
 def bare_bot(tiny_cntf):
     """With no documents."""
-    return Bot(tiny_cntf)
+    return Bot(tiny_cntf, selector="tfidf")
 
 
 @pytest.fixture(scope="session")

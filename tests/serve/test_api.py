@@ -43,15 +43,17 @@ def test_a_reply_shows_what_it_was_made_from(serve, bot, bare_bot):
     info = server.client.get("/api/info").json()
     reply = server.say(server.begin(), "What do otters eat?").json()
     assert (info["model"], info["documents"], info["limits"]["max_message_chars"]) == ("tiny", True, 2000)
-    assert reply["sources"][0]["text"] == "Otters eat fish and shellfish."
+    assert reply["selected_knowledge"][0] == "Otters eat fish and shellfish."
+    assert reply["sources"][0]["text"] in reply["selected_knowledge"]
     assert "Field notes" in reply["sources"][0]["title"] and ["otter", "IsA", "mammal"] in reply["triples"]
+    assert reply["sources"][0]["source"].startswith("animals.md")
     assert "".join(text for text, _ in reply["token_origins"]) == reply["text"]
     assert {head for _, head in reply["token_origins"]} <= set(info["heads"])
 
     server = serve(bare_bot)
     name = server.begin(topic="Owls", knowledge="Bats eat moths. Owls eat voles.")
     reply = server.say(name, "What do they eat?").json()
-    assert reply["sources"][0]["text"] == "Owls eat voles." and reply["token_origins"]
+    assert reply["selected_knowledge"][0] == "Owls eat voles." and reply["token_origins"]
 
 
 def test_a_failure_is_one_visitor_s_and_tells_nothing_of_the_machine(serve, echo, monkeypatch, caplog):

@@ -67,7 +67,7 @@ def test_a_replay_generates_nothing_and_ends_where_the_live_chat_did(bot, batche
 
 def test_the_dual_wgan_replies_alike_alone_in_a_batch_and_after_a_replay(documents):
     flags = {"documents": documents, "beam_max_length": 8, "token_origins": True, "precision": "fp32"}
-    bot = Bot(STORED / "dual_wgan", model="dual_wgan", **flags)
+    bot = Bot(STORED / "dual_wgan", model="dual_wgan", selector="learned", **flags)
     together = bot.answer([Question(bot.conversation(), text) for text in OPENINGS])
     live = bot.conversation()
     assert [live.say(OPENINGS[0]), *(bot.conversation().say(text) for text in OPENINGS[1:])] == together

@@ -51,7 +51,7 @@ def test_a_model_takes_the_flags_of_interactive(named, tiny_cntf, documents, mon
     started = []
     monkeypatch.setattr("parlai_kg.web.serving.run", lambda app, listener, stop: started.append(stop.__self__))
     flags = ["--inference", "greedy", *named, tiny_cntf, "--documents", str(documents), "--triples=none"]
-    assert main(["serve", *flags, "--port", "0", "--max-queue", "3"]) == 0
+    assert main(["serve", *flags, "--port", "0", "--max-queue", "3", "--selector", "tfidf"]) == 0
     [batcher] = started
     reply = batcher.bot.conversation().say("What do otters eat?")
     assert (batcher.bot.agent.decoding.inference, batcher.limits.max_queue) == ("greedy", 3)

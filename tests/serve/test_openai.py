@@ -100,13 +100,16 @@ def test_max_tokens_and_stop_cut_the_reply(connect, echo, bot, tiny_cntf):
     assert complete(connect(terse), turns("What do otters eat?")).choices[0].finish_reason == "length"
 
 
-def test_system_and_developer_messages_are_knowledge(connect, bare_bot):
+def test_system_and_developer_messages_are_knowledge(connect, bare_bot, bot):
     messages = [
         {"role": "system", "content": "You are a helpful assistant"},
         {"role": "developer", "content": [{"type": "text", "text": "Bats live in caves. Owls eat nuts and fruit."}]},
         *turns("What do owls eat?"),
     ]
-    assert complete(connect(bare_bot), messages).sources[0]["text"] == "Owls eat nuts and fruit."
+    assert complete(connect(bare_bot), messages).selected_knowledge[0] == "Owls eat nuts and fruit."
+    beside_documents, system = connect(bot), {"role": "system", "content": "Be helpful. Quokkas eat buds."}
+    for question, fact in (("quokkas", "Quokkas eat buds."), ("otters", "Otters eat fish and shellfish.")):
+        assert complete(beside_documents, [system, *turns(f"What do {question} eat?")]).selected_knowledge[0] == fact
     parrot = connect(Bot(model="kg_baseline"))
     assert said(parrot, messages[1:]) == "Bats live in caves. Owls eat nuts and fruit."
 

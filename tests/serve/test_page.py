@@ -24,8 +24,10 @@ def test_a_chat_by_keyboard_shows_its_grounds_and_survives_a_reload(serve, bot, 
     page.goto(server.url)
     say(page, questions[0])
     expect(page.get_by_role("status")).to_have_text(first["text"])
-    assert sorted(page.locator("blockquote").all_inner_texts()) == sorted(first["selected_knowledge"])
+    assert page.locator("blockquote:visible").all_inner_texts() == [each["text"] for each in first["sources"]]
+    assert sorted(page.locator("blockquote").all_text_contents()) == sorted(first["selected_knowledge"])
     expect(page.locator("figcaption").first).to_contain_text("Field notes")
+    expect(page.locator("cite").first).to_contain_text("animals.md")
     assert sorted(page.locator(".triples li").all_text_contents()) == sorted(map(" ".join, first["triples"]))
     for head in bot.agent.model.heads:
         marked = "".join(page.locator(f".said [data-head={head}]").all_inner_texts())
@@ -64,6 +66,7 @@ def test_all_text_is_shown_as_text_and_fits_a_phone(serve, echo, browser, monkey
     text = MARKUP + "w" * 200
     reply = {"text": text, "token_origins": [[text, MARKUP]], "triples": [[text] * 3] * 5, "cut_off": True}
     reply["sources"] = [dict.fromkeys(("text", "title", "source"), text)]
+    reply["selected_knowledge"] = [text, f"{text}!"]
     monkeypatch.setattr(type(echo.agent), "act", lambda self: reply)
     with browser.new_context(**PHONE) as context:
         phone = context.new_page()
@@ -71,8 +74,10 @@ def test_all_text_is_shown_as_text_and_fits_a_phone(serve, echo, browser, monkey
         phone.get_by_label("Your message").fill(text)
         phone.get_by_role("button", name="Send").tap()
         phone.get_by_text("2 more").tap()
-        for place in (".message", ".said", "blockquote", "figcaption b", "cite"):
+        for place in (".message", ".said", "blockquote:visible", "figcaption b", "cite"):
             expect(phone.locator(place)).to_have_text(text)
+        phone.get_by_text("1 read but not used").tap()
+        expect(phone.locator("blockquote:visible")).to_have_text(reply["selected_knowledge"])
         expect(phone.locator(".triples li").last).to_be_visible()
         expect(phone.get_by_text("Cut off")).to_be_visible()
         assert phone.locator("main img, main script").count() == 0

@@ -121,7 +121,7 @@ function open() {
   const [heading, advice] = $("welcome").children;
   heading.textContent = info.documents ? "Ask about the documents" : "Say something to begin";
   advice.textContent = info.documents
-    ? "Each reply shows the sentences and triples that the model read. Check it against them: the model can be wrong."
+    ? "Each reply shows the sentence that it came from. Check it against that: the model can be wrong."
     : "This server was started with no documents, so the model has no sources to draw on.";
   $("model").textContent = info.model;
   $("legend").append(...info.heads.map((head) => marked(head)));

@@ -59,12 +59,17 @@ function triples(list) {
 
 const row = (name, ...content) => el("div", {}, el("dt", {}, name), el("dd", {}, content.flat()));
 
+const folded = (summary, ...content) => el("details", {}, el("summary", {}, summary), content.flat());
+
 function grounds(reply, runs) {
   const all = ranked(reply.triples, runs), rest = all.slice(TRIPLES_IN_VIEW);
+  const unused = reply.selected_knowledge.filter((text) => !reply.sources.some((each) => each.text === text));
   const rows = [
-    reply.sources.length > 0 && row(reply.sources.length > 1 ? "Sources" : "Source", sources(reply.sources)),
+    reply.sources.length + unused.length > 0 && row(reply.sources.length > 1 ? "Sources" : "Source",
+      sources(reply.sources),
+      unused.length > 0 && folded(`${unused.length} read but not used`, sources(unused.map((text) => ({ text }))))),
     all.length > 0 && row("Triples", triples(all.slice(0, TRIPLES_IN_VIEW)),
-      rest.length > 0 && el("details", {}, el("summary", {}, `${rest.length} more`), triples(rest))),
+      rest.length > 0 && folded(`${rest.length} more`, triples(rest))),
   ].filter(Boolean);
   const spelled = runs.map(({ text, head }) => `“${text.trim()}” from ${origin(head)}.`).join(" ");
   return [rows.length > 0 && el("dl", {}, rows), spelled && el("p", { className: "unseen" }, `Origins: ${spelled}`)];
