@@ -1,7 +1,9 @@
-"""The wall time of a reply from `parlai-kg serve`, through HTTP: for one visitor, for many at once, and for a
-stateless client with a long history. It checks that the crowd's replies are those that each visitor gets alone.
+"""The wall time of a whole turn of `parlai-kg serve` through HTTP, and whether visitors get their own replies.
 
-    python benchmarks/serve.py [MODEL] --documents PATH [--questions FILE] [any flag of parlai-kg serve]
+    python benchmarks/serve.py [MODEL] [--sentences 100000] [--visitors 20] [any flag of parlai-kg serve]
+
+kg_demo's facts are hidden among random sentences. Each visitor asks where another animal lives, and then what "they"
+eat, so the second reply is right only if it comes from that visitor's conversation.
 """
 
 import argparse
@@ -9,35 +11,62 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import httpx
+from documents import RandomText
 
-from parlai_kg.corpora.demo import read_demo
+from parlai_kg.corpora.demo import demo_document
+from parlai_kg.documents.store import index_file
 
+ALONE = 8
+"""Visitors who come one at a time. Their animals are not the crowd's, so neither finds the other's work in a cache."""
+REPEATED = 3
+"""Visitors of the crowd who come again, alone."""
 HISTORY = 100
 """The exchanges that the stateless client brings."""
 
+Script = dict[str, str]
+"""Each question, with the sentence that answers it."""
+
+
+class Turn(NamedTuple):
+    question: str
+    fact: str
+    reply: dict[str, Any]
+    seconds: float
+
+
+def scripts() -> list[Script]:
+    facts = re.findall(r"(?m)^((\w+) live in .*)\n(\2 eat .*)", demo_document())
+    return [{f"Where do {animals.lower()} live?": home, "What do they eat?": food} for home, animals, food in facts]
+
 
 @contextmanager
-def server(flags: Sequence[str]) -> Iterator[httpx.Client]:
-    command = [str(Path(sys.executable).with_name("parlai-kg")), "serve", *flags, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        try:
-            link = re.fullmatch(r"Chat: ([^#\s]+)#?(\S*)\n", process.stdout.readline())
-            if not link:
-                raise SystemExit("The server did not start.")
-            headers = {"Authorization": f"Bearer {link[2] or 'none'}"}
-            with httpx.Client(base_url=link[1], headers=headers, timeout=600, trust_env=False) as client:
-                yield client
-        finally:
-            process.terminate()
+def server(flags: Sequence[str], sentences: int) -> Iterator[httpx.Client]:
+    with tempfile.TemporaryDirectory() as scratch:
+        RandomText().write_files(Path(scratch), sentences, files=max(sentences // 50, 1))
+        Path(scratch, "animals.txt").write_text(demo_document(), "utf-8")
+        command = [Path(sys.executable).with_name("parlai-kg"), "serve", *flags, "--documents", scratch, "--port", "0"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout
+            try:
+                link = re.fullmatch(r"Chat: ([^#\s]+)#?(\S*)\n", process.stdout.readline())
+                if not link:
+                    raise SystemExit("The server did not start.")
+                headers = {"Authorization": f"Bearer {link[2] or 'none'}"}
+                with httpx.Client(base_url=link[1], headers=headers, timeout=600, trust_env=False) as client:
+                    yield client
+            finally:
+                process.terminate()
+                index_file(Path(scratch)).unlink(missing_ok=True)
 
 
 def timed(client: httpx.Client, path: str, body: dict[str, Any]) -> tuple[Any, float]:
@@ -45,26 +74,42 @@ def timed(client: httpx.Client, path: str, body: dict[str, Any]) -> tuple[Any, f
     return client.post(path, json=body).raise_for_status().json(), time.perf_counter() - start
 
 
-def visit(client: httpx.Client, script: Sequence[str]) -> list[tuple[Any, float]]:
+def visit(client: httpx.Client, script: Script) -> list[Turn]:
     path = f"api/conversations/{timed(client, 'api/conversations', {})[0]['id']}/messages"
-    return [timed(client, path, {"text": text}) for text in script]
+    return [Turn(question, fact, *timed(client, path, {"text": question})) for question, fact in script.items()]
 
 
-def report(name: str, visits: Sequence[Sequence[tuple[Any, float]]], seconds: float) -> None:
-    times = sorted(wait for turns in visits for _, wait in turns)
+def visits(client: httpx.Client, scripts: Sequence[Script], at_once: int) -> list[Turn]:
+    with ThreadPoolExecutor(at_once) as pool:
+        return [turn for turns in pool.map(partial(visit, client), scripts) for turn in turns]
+
+
+def is_right(turn: Turn) -> bool:
+    """It cites the fact first, and holds the fact's last word."""
+    cited = [source["text"] for source in turn.reply["sources"]]
+    return cited[:1] == [turn.fact] and turn.fact.split()[-1].rstrip(".") in turn.reply["text"]
+
+
+def measure(client: httpx.Client, scripts: Sequence[Script], at_once: int) -> list[Turn]:
+    start = time.perf_counter()
+    turns = visits(client, scripts, at_once)
+    rate, times = len(turns) / (time.perf_counter() - start), [turn.seconds for turn in turns]
     print(
-        f"{name}: median {statistics.median(times):.2f} s, 95th percentile {times[int(0.95 * len(times))]:.2f} s, "
-        f"slowest {times[-1]:.2f} s; {len(times) / seconds:.1f} replies a second over {len(times)} turns"
+        f"{at_once} at a time: median {statistics.median(times):.2f} s, slowest {max(times):.2f} s, "
+        f"{rate:.1f} replies a second; {sum(map(is_right, turns))} of {len(turns)} right"
     )
+    for turn in turns:
+        if not is_right(turn):
+            print(f"  For {turn.fact!r}: {turn.reply['text']!r}, having read {turn.reply['selected_knowledge']}")
+    return turns
 
 
-def stateless(client: httpx.Client, questions: Sequence[str], replies: Sequence[str]) -> None:
+def stateless(client: httpx.Client, turns: Sequence[Turn]) -> None:
     messages = []
-    for number in range(HISTORY):
-        messages.append({"role": "user", "content": questions[number % len(questions)]})
-        messages.append({"role": "assistant", "content": replies[number % len(replies)]})
-    for name, text in (("that the server has not seen", questions[0]), ("that it has kept", questions[-1])):
-        messages.append({"role": "user", "content": text})
+    for turn in (turns[number % len(turns)] for number in range(HISTORY)):
+        messages += [{"role": "user", "content": turn.question}, {"role": "assistant", "content": turn.reply["text"]}]
+    for name, turn in zip(("that the server has not seen", "that it has kept"), turns, strict=False):
+        messages.append({"role": "user", "content": turn.question})
         completion, seconds = timed(client, "v1/chat/completions", {"messages": messages})
         messages.append(completion["choices"][0]["message"])
         print(f"/v1, after {HISTORY} exchanges {name}: {seconds:.2f} s")
@@ -72,30 +117,17 @@ def stateless(client: httpx.Client, questions: Sequence[str], replies: Sequence[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--questions", type=Path, help="One message a line. Unset, they are about kg_demo's animals.")
-    parser.add_argument("--visitors", type=int, default=20)
-    parser.add_argument("--turns", type=int, default=3, help="Messages a visitor.")
+    parser.add_argument("--sentences", type=int, default=100_000)
+    parser.add_argument("--visitors", type=int, default=20, choices=range(1, len(scripts()) - ALONE + 1), metavar="N")
     args, flags = parser.parse_known_args()
-    if args.questions:
-        lines = [line for line in args.questions.read_text(encoding="utf-8").splitlines() if line.strip()]
-    else:
-        lines = [each.text for dialogue in read_demo("test") for each in dialogue.utterances if not each.assistant]
-    questions = [lines[number % len(lines)] for number in range(args.visitors * args.turns)]
-    scripts = [questions[start : start + args.turns] for start in range(0, len(questions), args.turns)]
-    # A server each, or the second run would find its questions in the caches of the first.
-    with server(flags) as client:
-        start = time.perf_counter()
-        alone = [visit(client, script) for script in scripts]
-        report("One visitor at a time", alone, time.perf_counter() - start)
-    with server(flags) as client, ThreadPoolExecutor(args.visitors) as pool:
-        start = time.perf_counter()
-        together = list(pool.map(lambda script: visit(client, script), scripts))
-        report(f"{args.visitors} at once", together, time.perf_counter() - start)
-        expected, found = ([reply for turns in visits for reply, _ in turns] for visits in (alone, together))
-        for field in ("text", "sources", "triples"):
-            same = sum(one[field] == other[field] for one, other in zip(expected, found, strict=True))
-            print(f"  {field} as when alone: {same} of {len(found)}")
-        stateless(client, questions, [reply["text"] for reply in found])
+    crowd = scripts()[: args.visitors]
+    with server(flags, args.sentences) as client:
+        measure(client, scripts()[-ALONE:], 1)
+        together = measure(client, crowd, args.visitors)
+        again = visits(client, crowd[:REPEATED], 1)
+        same = sum(one.reply["text"] == other.reply["text"] for one, other in zip(again, together, strict=False))
+        print(f"The same words alone as in the crowd: {same} of {len(again)}")
+        stateless(client, together)
 
 
 if __name__ == "__main__":
