@@ -51,6 +51,7 @@ def features(past: Past, pool: Pool, acts: np.ndarray) -> np.ndarray:
         *(each.of_sentence for each in overlaps[:4]),
         *_use(past, pool, last),
         *pool.traits,
+        *pool.leads,
     ]
     turn = [
         *acts,
@@ -59,6 +60,7 @@ def features(past: Past, pool: Pool, acts: np.ndarray) -> np.ndarray:
         *np.log1p(np.minimum([len(term_set(past.last.text)), pool.unknown(past.last.text)], 12)),
         *(np.array([reply, before, topic]) @ last),
         bool(past.topic),
+        pool.scattered,
     ]
     return np.concatenate([np.array(columns).T, np.tile(turn, (len(pool.passages), 1))], axis=1, dtype=np.float32)
 

@@ -15,7 +15,7 @@ class _Table(Cache):
 
 
 def kept(name: str, keys: Iterable[str], compute: Callable[[list[str]], Mapping[str, bytes]]) -> dict[str, bytes]:
-    """Each key's value, from `compute` where it is new. The file is not locked meanwhile, so runs can share it."""
+    """Each key's value, from `compute` where it is new. Runs may share the file: each write is a transaction."""
     keys = list(keys)
     with _Table(name) as table:
         found = table.read(keys)

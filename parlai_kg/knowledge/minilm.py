@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from parlai_kg.errors import KgError
+from parlai_kg.models.pretrained.projection import packed, product
 
 EMBEDDER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 RERANKER = ("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
@@ -38,6 +39,9 @@ class MiniLm:
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(LONGEST)
         self.weights = {key.removeprefix("bert."): value for key, value in load_file(files[1]).items()}
+        for key, value in self.weights.items():
+            if key.startswith("encoder.") and value.dim() == 2:
+                self.weights[key] = packed(value)
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """(texts, SIZE): the mean of each text's states, of length one."""
@@ -79,7 +83,7 @@ class MiniLm:
         return states.split(lengths)
 
     def _linear(self, name: str, inputs: Tensor) -> Tensor:
-        return functional.linear(inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+        return product(inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
 
     def _norm(self, name: str, inputs: Tensor) -> Tensor:
         weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))

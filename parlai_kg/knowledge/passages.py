@@ -14,12 +14,15 @@ from parlai_kg.knowledge.minilm import SIZE, embedder
 
 LOOK_BACK = 8
 """Sentences. All that stand later than this in their passage count as equally late."""
+OPENING = 6
+"""The words of a sentence in which its page's name is looked for."""
 VECTORS_KEPT = 2**16
 
 _PRONOUN = re.compile(r"(?:[^,]{1,40}, |(?:In|By|From) \d+ )?(?:it|its|he|his|she|her|they|their)\b", re.IGNORECASE)
 _SUBJECT = re.compile(r"(?:[^\s,(:]+ ){0,5}?[^\s,(:]+(?=[,:]| \(| (?:is|are|was|were|has|have|had|can|[a-z]+ed)\b)")
 _KINDS = (r"\d", r"\b(?:1\d|20)\d\d", r"\w [A-Z][a-z]", r"^[^:.]{1,30}: ", r"^.{0,80}\b(?:is|are|was) (?:an?|the)\b")
 """A number, a year, a name, a `Key: value` line, a definition."""
+_DEFINES = re.compile(r".{0,120}?\b(?:(?:is|are|was) (?:an?|the|any|one of)|refers to)\b")
 _vectors: dict[str, np.ndarray] = {}
 
 
@@ -116,6 +119,8 @@ class Pool:
         pages = np.unique([page_of(each.sentence) for each in passages], return_inverse=True)[1]
         self.same_page = (pages[:, None] == pages).astype(np.float32)
         self.pages = pages.max() + 1
+        self.scattered = max(sum(each.place == 0 for each in passages) - self.pages, 0) / size
+        """Near zero where each page's sentences stand together, and near one where their places say nothing."""
         numbers = np.array([each.number for each in passages])
         self._follows = (np.diff(numbers, prepend=-2) == 1) & np.array([each.place > 0 for each in passages])
 
@@ -138,6 +143,18 @@ class Pool:
             return [place == 0, place == 1, np.log1p(place), length, bool(_PRONOUN.match(text)), *kinds]
 
         return np.array([of(each) for each in self.passages], np.float32).T
+
+    @cached_property
+    def leads(self) -> np.ndarray:
+        """(3, passages): signs of a page's opening sentence that hold in whatever order the candidates come."""
+
+        def of(sentence: Sentence) -> list[float]:
+            page, opening = term_set(page_of(sentence).partition(" (")[0]), " ".join(sentence.text.split()[:OPENING])
+            named = len(set(page).intersection(term_set(opening))) / max(len(page), 1)
+            return [named, named * bool(_DEFINES.match(re.sub(r"\s*\(.*\)", "", sentence.text)))]
+
+        named, defines = np.array([of(each.sentence) for each in self.passages], np.float32).T
+        return np.array([named, defines, defines / (self.same_page @ defines).clip(1)])
 
     def before(self, values: np.ndarray) -> np.ndarray:
         """For each passage, the value of the sentence before it, if that is here."""

@@ -13,8 +13,9 @@ from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
 class KnowledgeSettings(Flags):
     knowledge: str | None = flag(
         None,
-        "A turn's sentences: the gold one, the two most like the dialogue so far (select), the two most like the "
-        "reply (oracle, which shows the model the answer), or none. Unset, it is the model's, and else the task's.",
+        "A turn's sentences: the gold one, up to two that --selector chooses from the dialogue so far (select), the "
+        "two most like the reply (oracle, which shows the model the answer), or none. Unset, it is the model's, and "
+        "else the task's.",
         choices=("gold", "select", "oracle", "none"),
     )
     selector: str = flag(
@@ -22,7 +23,11 @@ class KnowledgeSettings(Flags):
         "How select chooses: with a learned scorer, which may choose nothing, or by TF-IDF, as in the CNTF paper.",
         choices=("learned", "tfidf"),
     )
-    documents: str | None = flag(None, "A text file whose sentences are the candidates at every turn.")
+    documents: str | None = flag(
+        None,
+        "A file or a folder of text, Markdown, HTML, PDF or JSON Lines, whose sentences are the candidates at every "
+        "turn. It is indexed once, and again when a file changes.",
+    )
 
 
 LOCAL_FLAGS = ("documents", "coref_python", "coref_archive")

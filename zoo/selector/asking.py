@@ -10,13 +10,30 @@ from parlai_kg.knowledge.past import Past
 from parlai_kg.zoo.chat.written import Document, Exchange
 from parlai_kg.zoo.selector.lessons import Lesson, resolve
 
+SEED = 0
+OPENINGS = 3
 COLLECTION_SIZES = (1, 1, 3, 7, 7, 30)
 ADMISSION = "I don't know. The documents don't cover that."
-MORE = ["Tell me more.", "tell me more", "What else?", "Go on.", "Anything else?", "More please", "What else can you tell me?", "And?", "Cool, tell me more!", "Interesting. What else?", "Can you tell me more about it?", "Tell me more about that.", "Keep going", "Tell me something else.", "Give me another fact.", "I'd like to know more.", "what else do you know", "Is there more?", "Wow, what else should I know?", "Please continue.", "Another one!", "Any other details?", "Can you elaborate?", "more"]
-ABOUT = ["Tell me about {}.", "tell me about {}", "What do you know about {}?", "What can you tell me about {}?", "Let's talk about {}.", "I'd like to hear about {}.", "Hi! Can you tell me about {}?", "{}", "What is {}?", "I'm curious about {}."]
+MORE = (
+    "Tell me more.", "tell me more", "What else?", "Go on.", "Anything else?", "More please",
+    "What else can you tell me?", "And?", "Cool, tell me more!", "Interesting. What else?",
+    "Can you tell me more about it?", "Tell me more about that.", "Keep going", "Tell me something else.",
+    "Give me another fact.", "I'd like to know more.", "what else do you know", "Is there more?",
+    "Wow, what else should I know?", "Please continue.", "Another one!", "Any other details?", "Can you elaborate?",
+    "more",
+)  # fmt: skip
+ABOUT = (
+    "Tell me about {}.", "tell me about {}", "What do you know about {}?", "What can you tell me about {}?",
+    "Let's talk about {}.", "I'd like to hear about {}.", "Hi! Can you tell me about {}?", "{}", "What is {}?",
+    "I'm curious about {}.",
+)  # fmt: skip
 MORE_ABOUT = ("Tell me more about {}.", "What else do you know about {}?", "Anything else on {}?")
 AGAIN = ("{}", "{}", "Sorry, once more: {}", "Remind me: {}", "I forgot. {}")
-SMALL_TALK = ["Hi", "Hello!", "Hey there", "Good morning", "Hello, how are you?", "Thanks", "Thank you!", "Thanks a lot, that helps.", "Great, thanks!", "ok", "Bye", "Goodbye!", "See you later", "Who are you?", "What can you do?", "Cheers", "hi there", "Thank you very much", "Good evening"]
+SMALL_TALK = (
+    "Hi", "Hello!", "Hey there", "Good morning", "Hello, how are you?", "Thanks", "Thank you!",
+    "Thanks a lot, that helps.", "Great, thanks!", "ok", "Bye", "Goodbye!", "See you later", "Who are you?",
+    "What can you do?", "Cheers", "hi there", "Thank you very much", "Good evening",
+)  # fmt: skip
 _ASKS_MORE = re.compile(
     r"(?:\w+\W+){0,2}(?:tell me more|what else|anything else|go on)(?: about \w+)?\W*", re.IGNORECASE
 )
@@ -87,21 +104,41 @@ def _sentences(collection: Sequence[Document], dice: random.Random) -> list[Sent
     return [each for document in collection for each in document.sentences]
 
 
-def asking_lessons(documents: Sequence[Document], draw: int = 0) -> Iterator[Lesson]:
-    """A lesson for each message. An off-topic question is one written for a document outside the collection."""
+def _standing_alone(document: Document) -> list[Exchange]:
+    return [each for talk in document.dialogues for each in talk if _names_its_subject(each, document)]
+
+
+def _company(own: Document, documents: Sequence[Document], dice: random.Random) -> tuple[list[Document], list[str]]:
+    """The rest of a collection, and off-topic questions: those written for documents outside it."""
+    rest = dice.sample([each for each in documents if each is not own], len(documents) - 1)
+    count = min(dice.choice(COLLECTION_SIZES) - 1, len(rest) // 2)
+    return rest[:count], [each.user for far in rest[count:] for each in _standing_alone(far)]
+
+
+def asking_lessons(documents: Sequence[Document]) -> Iterator[Lesson]:
+    """A lesson for each message."""
     for own in documents:
         for number, dialogue in enumerate(own.dialogues):
-            dice = random.Random(f"{own.title} {number} {draw}")
-            rest = dice.sample([each for each in documents if each is not own], len(documents) - 1)
-            count = min(dice.choice(COLLECTION_SIZES) - 1, len(rest) // 2)
-            others, outside = rest[:count], rest[count:]
-            strangers = [
-                each.user for far in outside for talk in far.dialogues for each in talk if _names_its_subject(each, far)
-            ]
+            dice = random.Random(f"{own.title} {number} {SEED}")
+            others, strangers = _company(own, documents, dice)
             steps = _chat(own, dialogue, others, strangers, dice)
-            sentences = _sentences(dice.sample([own, *others], count + 1), dice)
+            sentences = _sentences(dice.sample([own, *others], len(others) + 1), dice)
             topic = own.title if not others and dice.random() < 0.3 else ""
             said = resolve(topic, [text for step in steps for text in (step.user, step.reply)][:-1])
             for turn, step in enumerate(steps):
                 if step.kind:
                     yield Lesson(step.kind, Past(topic, said[: 2 * turn + 1]), sentences, step.right)
+
+
+def opening_lessons(documents: Sequence[Document]) -> Iterator[Lesson]:
+    """The written dialogues open on their subject, so a scorer would learn that a first question always fits."""
+    for own in documents:
+        dice = random.Random(f"{own.title} {SEED}")
+        others, strangers = _company(own, documents, dice)
+        sentences = _sentences(dice.sample([own, *others], len(others) + 1), dice)
+        steps = [_step(each)._replace(kind="opening") for each in _standing_alone(own) if kind_of(each) == "answered"]
+        steps = dice.sample(steps, min(len(steps), OPENINGS))
+        steps += [Step("opening, off topic", user, ADMISSION, {}) for user in dice.sample(strangers, OPENINGS)]
+        for step in steps:
+            greeting = [dice.choice(SMALL_TALK[:5]), "Hello! What would you like to know?"] * (dice.random() < 0.3)
+            yield Lesson(step.kind, Past("", resolve("", [*greeting, step.user])), sentences, step.right)

@@ -14,6 +14,8 @@ LEARNING_RATE, WEIGHT_DECAY, DROPOUT = 4e-3, 0.1, 0.1
 NOTHING_WEIGHTS = {"unanswered": 0.1, "wizard, none": 0.3}
 """A question that the documents nearly answer is the generator's to judge, and a wizard's silence has no cue."""
 
+Weights = dict[str, np.ndarray]
+
 
 class Example(NamedTuple):
     kind: str
@@ -23,14 +25,15 @@ class Example(NamedTuple):
     nothing: bool
 
 
-def fit(examples: Sequence[Example], epochs: int, seed: int = 0) -> dict[str, np.ndarray]:
-    """The weights of a `Scorer`, with a threshold of zero."""
-    torch.manual_seed(seed)
+def fit(examples: Sequence[Example], epochs: int) -> Weights:
+    """A `Scorer`'s, with a threshold of zero."""
+    torch.manual_seed(0)
     every = torch.from_numpy(np.concatenate([each.features for each in examples]))
     mean, deviation = every.mean(0), every.std(0) + 0.02
     shapes = {"first": (len(mean), HIDDEN), "second": (HIDDEN, HIDDEN), "score": (HIDDEN, 1), "nothing": (HIDDEN, 1)}
     weights = {name: torch.randn(MEMBERS, *shape) / (2 * shape[0]) ** 0.5 for name, shape in shapes.items()}
     weights |= {f"{name}_bias": torch.zeros(MEMBERS, 1, shape[1]) for name, shape in shapes.items()}
+    weights["first"][:, every.std(0) == 0] = 0  # A feature that never varied here must not sway the scorer later.
     optimizer = torch.optim.AdamW([each.requires_grad_() for each in weights.values()], weight_decay=WEIGHT_DECAY)
     steps = -(-len(examples) // BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=epochs * steps, pct_start=0.1)

@@ -1,5 +1,6 @@
 """Train the learned selector: python -m parlai_kg.zoo.selector.train DATAPATH OUT"""
 
+import argparse
 import random
 import zlib
 from collections import defaultdict
@@ -12,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 from parlai_kg.corpora import cmu_dog, wow
 from parlai_kg.files import atomic
-from parlai_kg.knowledge.features import features, reranking_features
+from parlai_kg.knowledge.features import features, reranking_features, texts_read
 from parlai_kg.knowledge.learned import RERANKED, best_rows
 from parlai_kg.knowledge.passages import Passage, Pool, vectors
 from parlai_kg.knowledge.scorer import FORMAT, Acts, Scorer
@@ -20,13 +21,15 @@ from parlai_kg.knowledge.shortlist import Listed, shortlist
 from parlai_kg.zoo.chat.written import read_written
 from parlai_kg.zoo.selector import asking
 from parlai_kg.zoo.selector.films import film_lessons
-from parlai_kg.zoo.selector.learning import Example
+from parlai_kg.zoo.selector.learning import Example, Weights, fit
 from parlai_kg.zoo.selector.lessons import Lesson
-from parlai_kg.zoo.selector.wizard import mine_pages, wizard_lessons
+from parlai_kg.zoo.selector.wizard import mine_pages, shuffled, wizard_lessons
 
+SPLITS = ("train", "valid")
 FILM_DIALOGUES = {"train": 160, "valid": 50}
 WIZARD_DRAWS = {"train": 2, "valid": 3}
-ASKING_DRAWS = 2
+MIXED_EVERY, RERANKED_EVERY = 3, 2
+"""One in so many: of the wizard's lessons, to give shuffled too; of those over documents, for the second scorer."""
 WRONGLY_SILENT = 0.01
 FIRST_EPOCHS, SECOND_EPOCHS = 8, 12
 
@@ -45,10 +48,10 @@ def corpus_lessons(datapath: Path, split: str) -> list[Lesson]:
     return [*wizard_lessons(wizards(split), pages, WIZARD_DRAWS[split]), *film_lessons(chosen)]
 
 
-def document_lessons(split: str, draw: int) -> list[Lesson]:
+def document_lessons(split: str) -> list[Lesson]:
     """A sixth of the written documents are held out, by title."""
     documents = [each for each in read_written() if (zlib.crc32(each.title.encode()) % 6 == 0) == (split == "valid")]
-    return list(asking.asking_lessons(documents, draw))
+    return [*asking.asking_lessons(documents), *asking.opening_lessons(documents)]
 
 
 def fit_acts(lessons: Sequence[Lesson]) -> Acts:
@@ -85,7 +88,7 @@ def second_example(lesson: Lesson, example: Example, first: Scorer) -> Example:
     return example._replace(features=known, shares=example.shares[rows])
 
 
-def report(scorer: Scorer, examples: Sequence[Example]) -> None:
+def report(title: str, scorer: Scorer, examples: Sequence[Example]) -> None:
     found = defaultdict(list)
     for example in examples:
         scores = scorer(example.features)
@@ -93,20 +96,54 @@ def report(scorer: Scorer, examples: Sequence[Example]) -> None:
             0.99 * example.shares.max() if example.kind == "film" else 0
         )
         found[example.kind].append([*(right[:count].any() for count in (1, 2, RERANKED, None)), scores.nothing > 0])
-    print(f"{'':14}{'turns':>6}{'first':>7}{'of two':>7}{f'of {RERANKED}':>7}{'listed':>7}{'none':>7}")
+    print(f"{title:18}{'turns':>6}{'first':>7}{'of two':>7}{f'of {RERANKED}':>7}{'listed':>7}{'none':>7}")
     for kind, rows in sorted(found.items()):
-        print(f"{kind:14}{len(rows):6}" + "".join(f"{100 * share:7.1f}" for share in np.mean(rows, 0)))
+        print(f"{kind:18}{len(rows):6}" + "".join(f"{100 * share:7.1f}" for share in np.mean(rows, 0)))
 
 
-def with_threshold(weights: dict[str, np.ndarray], examples: Sequence[Example]) -> dict[str, np.ndarray]:
+def with_threshold(weights: Weights, examples: Sequence[Example]) -> Weights:
     """The lowest at which no more than `WRONGLY_SILENT` of the turns that have a right sentence get nothing."""
     scorer = Scorer(weights)
-    odds = [scorer(each.features).nothing for each in examples if each.kind in ("answered", "again")]
+    odds = [scorer(each.features).nothing for each in examples if each.kind in ("answered", "again", "opening")]
     return weights | {"threshold": np.quantile(odds, [1 - WRONGLY_SILENT]).astype(np.float32)}
 
 
-def save(path: Path, acts: Acts, first: dict[str, np.ndarray], second: dict[str, np.ndarray]) -> None:
+def save(path: Path, acts: Acts, first: Weights, second: Weights) -> None:
     parts = {"acts": acts._asdict(), "first": first, "second": second}
     tensors = {f"{part}.{name}": np.ascontiguousarray(value) for part in parts for name, value in parts[part].items()}
     with atomic(path) as draft:
         draft.write_bytes(serialize(tensors, {"format": FORMAT}))
+
+
+def train(corpus: dict[str, list[Lesson]], documents: dict[str, list[Lesson]], out: Path) -> None:
+    """Both map a split to its lessons."""
+    vectors([text for split in SPLITS for each in corpus[split] + documents[split] for text in texts_read(each.past)])
+    acts = fit_acts(corpus["train"] + documents["train"])
+    examples = {}
+    for split in SPLITS:
+        mixed = shuffled([each for each in corpus[split] if each.kind == "wizard"][::MIXED_EVERY])
+        examples[split] = [first_example(each, acts) for each in (*documents[split], *corpus[split], *mixed)]
+    first = with_threshold(fit(examples["train"], FIRST_EPOCHS), examples["valid"])
+    report("The first scorer", Scorer(first), examples["valid"])
+
+    def reranked(split: str, every: int) -> list[Example]:
+        pairs = list(zip(documents[split], examples[split], strict=False))[::every]
+        return [second_example(*pair, Scorer(first)) for pair in pairs]
+
+    valid = reranked("valid", 1)
+    second = with_threshold(fit(reranked("train", RERANKED_EVERY), SECOND_EPOCHS), valid)
+    report("The second scorer", Scorer(second), valid)
+    save(out, acts, first, second)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("datapath", type=Path, help="ParlAI's data folder, with CMU_DoG and the WoW stand-in.")
+    parser.add_argument("out", type=Path, help="The safetensors file to write.")
+    args = parser.parse_args()
+    corpus = {split: corpus_lessons(args.datapath, split) for split in SPLITS}
+    train(corpus, {split: document_lessons(split) for split in SPLITS}, args.out)
+
+
+if __name__ == "__main__":
+    main()

@@ -113,6 +113,13 @@ def _commonest_word(texts: Sequence[str]) -> str:
     return words[(vectors(words) @ vectors(texts).mean(0) + shares / 4).argmax()].capitalize()
 
 
+def shuffled(lessons: Sequence[Lesson]) -> list[Lesson]:
+    """A retriever gives its candidates by rank, and not in reading order."""
+    dice = random.Random(0)
+    orders = (dice.sample(each.sentences, len(each.sentences)) for each in lessons)
+    return [each._replace(kind="wizard, mixed", sentences=order) for each, order in zip(lessons, orders, strict=True)]
+
+
 def wizard_lessons(dialogues: Sequence[Dialogue], pages: Sequence[Page], draws: int = 1) -> Iterator[Lesson]:
     """`pages` must hold the dialogues' gold sentences."""
     page_of = {text: number for number, page in enumerate(pages) for text in page.turns}
