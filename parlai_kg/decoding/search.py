@@ -10,9 +10,11 @@ from torch import Tensor
 from parlai_kg.decoding.books import Beam, Books, Hypothesis, Samples
 from parlai_kg.decoding.settings import DecodingSettings
 from parlai_kg.models.base import Generator, Turn
+from parlai_kg.models.packing import pad
 from parlai_kg.text.tokenizer import Tokenizer
 
 TINY = 1e-37
+GROUP = 128
 
 
 def seeded(turn: Turn, seed: int, draw: int = 0) -> Turn:
@@ -32,7 +34,7 @@ def search(
     state = model.begin(turns)
     for _ in range(settings.beam_max_length):
         rows = [(beam, hypothesis.tokens) for beam in active for hypothesis in beam.alive]
-        said = torch.tensor([tokens for _, tokens in rows], device=model.device)
+        said = pad([tokens for _, tokens in rows], model.device)
         prediction, state = model.advance(state, said, [1] * len(rows))
         probabilities = prediction.distribution()[:, 0, : tokenizer.size].clamp_min_(TINY)  # (rows, vocabulary)
         probabilities[:, tokenizer.unspeakable] = 0
@@ -54,11 +56,23 @@ def search(
 
 def _options(probabilities: Tensor, beams: list[Books], settings: DecodingSettings) -> list[list[tuple[int, float]]]:
     if settings.inference in ("greedy", "beam", "consensus"):
-        tokens = probabilities.topk(min(beams[0].choices, probabilities.shape[1])).indices
+        tokens = likeliest(probabilities, beams[0].choices)
     else:
         tokens = _sample(probabilities, [beam.dice.random() for beam in beams], settings)
     pairs = zip(tokens.tolist(), probabilities.gather(1, tokens).log().tolist(), strict=True)
     return [list(zip(*pair, strict=True)) for pair in pairs]
+
+
+def likeliest(probabilities: Tensor, count: int) -> Tensor:
+    """(rows, count): `topk`'s tokens. They lie in the groups with the highest peaks, so only those are sorted."""
+    rows, size = probabilities.shape
+    whole = size // GROUP * GROUP
+    if whole < 4 * count * GROUP:
+        return probabilities.topk(min(count, size)).indices
+    groups = probabilities[:, :whole].unflatten(1, (-1, GROUP)).amax(2).topk(count).indices
+    within, rest = (torch.arange(*span, device=probabilities.device) for span in ((0, GROUP), (whole, size)))
+    tokens = torch.cat([(groups[..., None] * GROUP + within).flatten(1), rest.expand(rows, -1)], 1)
+    return tokens.gather(1, probabilities.gather(1, tokens).topk(count).indices)
 
 
 def _sample(probabilities: Tensor, draws: list[float], settings: DecodingSettings) -> Tensor:

@@ -22,7 +22,7 @@ def in_fp32(device: torch.device) -> AbstractContextManager[Any]:
 
 
 class Preparing(nn.Module):
-    """A module that casts or joins its weights before use, and at inference does so only once."""
+    """A module that derives something from its weights before use, and at inference does so only once."""
 
     _prepared: tuple[list[nn.Parameter], list[Any], Any] | None = None
 

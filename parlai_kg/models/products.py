@@ -15,8 +15,6 @@ from parlai_kg.models.precision import working_type
 
 LARGE = 2**22
 """Multiplications, under which a call to oneDNN costs more than it saves."""
-BLOCK = 1024
-"""Rows of a long product that are taken at once, so that they stay in the cache."""
 
 
 def rounded(count: int) -> int:
@@ -60,14 +58,6 @@ def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor
     if left.dtype == torch.float and left.numel() * right.shape[1] >= LARGE and _onednn_serves_fp32():
         return _by_onednn(left, right, bias, out)
     return _multiply(left, right, bias, out)
-
-
-def weight_gradient(by_outputs: Tensor, inputs: Tensor) -> Tensor:
-    """`by_outputs.T @ inputs`, summed in fp32."""
-    total = torch.zeros(by_outputs.shape[1], inputs.shape[1])
-    for left, right in zip(by_outputs.split(BLOCK), inputs.split(BLOCK), strict=True):
-        total += product(left.T, right)
-    return total
 
 
 class _Linear(torch.autograd.Function):

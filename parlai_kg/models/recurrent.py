@@ -8,7 +8,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from parlai_kg.models import kernels
 from parlai_kg.models.packing import Steps
-from parlai_kg.models.precision import Preparing, working_type
+from parlai_kg.models.precision import Preparing, in_fp32, working_type
 from parlai_kg.models.products import linear
 
 
@@ -18,6 +18,9 @@ class Gru(nn.GRU, Preparing):
     def run(self, inputs: Tensor, steps: Steps, first: Tensor | None = None) -> Tensor:
         """(tokens, inputs) to (tokens, directions * hidden), packed as `steps` says. `first` is (rows, hidden)."""
         first = inputs.new_zeros(steps.rows, self.hidden_size, dtype=torch.float) if first is None else first
+        if steps.width == 1 and not (self.bidirectional or torch.is_grad_enabled()):  # A step of the search.
+            with in_fp32(inputs.device):
+                return torch.gru_cell(inputs, first, *self.parameters()).float()
         if not kernels.suit(inputs.device, self.hidden_size):
             # cuDNN's mixed precision is fp16, whose gradients would need scaling.
             with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):

@@ -18,11 +18,30 @@ TOKENS = 256
 """Scored at a time at inference."""
 
 
+class _WeightGradient(torch.autograd.Function):
+    """Stands for the weight in the graph. Its gradient is large, so it is taken last, when all else has been freed."""
+
+    @staticmethod
+    def forward(ctx: Any, weight: Tensor) -> Tensor:
+        ctx.shape = weight.shape
+        return weight.new_zeros(())
+
+    @staticmethod
+    def backward(ctx: Any, _: Tensor) -> Tensor:
+        by_weight = torch.empty(ctx.shape)
+        inputs, blocks = ctx.__dict__.pop("factors")
+        for by_words, by_logits in zip(by_weight.split(WORDS), blocks, strict=True):
+            by_words.copy_(product(by_logits.T, inputs))
+        return by_weight
+
+
 class _CrossEntropy(torch.autograd.Function):
     """A block of the vocabulary at a time. It keeps one number a logit, where autograd's passes make five."""
 
     @staticmethod
-    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor) -> Tensor:
+    def forward(ctx: Any, features: Tensor, weight: Tensor, bias: Tensor, targets: Tensor, late: Tensor) -> Tensor:
+        """`weight` is detached, and `late` is its `_WeightGradient`."""
+        ctx.late = late.grad_fn
         dtype, count = working_type(features.device), len(features)
         inputs, ctx.blocks = padded(features, dtype), []
         block, place = targets // WORDS, (targets % WORDS)[:, None]
@@ -44,21 +63,20 @@ class _CrossEntropy(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, Tensor, None, Tensor]:
         inputs, weight, shares, nll, block, place = ctx.saved_tensors
-        count = len(nll)
+        blocks, count = ctx.__dict__.pop("blocks"), len(nll)
         by_inputs = grad.new_zeros(inputs.shape)
-        by_weight = torch.empty_like(weight)
         by_target = (grad * (-nll).expm1()).to(inputs.dtype)[:, None]  # p - 1 is taken before it is rounded.
         scales, by_bias = (shares * grad[:, None]).to(inputs.dtype), []
-        for number, (words, by_words) in enumerate(zip(weight.split(WORDS), by_weight.split(WORDS), strict=True)):
-            kept = ctx.blocks.pop(0)
+        for number, (words, kept) in enumerate(zip(weight.split(WORDS), blocks, strict=True)):
             by_logits, column = kept[:count].mul_(scales[:, number, None]), place.clamp_max(len(words) - 1)
             by_logits.scatter_(1, column, by_target.where(block[:, None] == number, by_logits.gather(1, column)))
             by_bias.append(by_logits.sum(0))
             by_inputs += product(kept, words.to(kept.dtype))
-            by_words.copy_(product(kept.T, inputs))
-        return by_inputs[:count], by_weight, torch.cat(by_bias).float(), None
+        if ctx.late:
+            ctx.late.factors = inputs, blocks
+        return by_inputs[:count], None, torch.cat(by_bias).float(), None, grad.new_zeros(())
 
 
 class Vocabulary(nn.Sequential, Preparing):
@@ -79,7 +97,11 @@ class Vocabulary(nn.Sequential, Preparing):
 def token_nll(output: nn.Module, features: Tensor, targets: Tensor) -> Tensor:
     """(tokens,): the cross-entropy of `output`'s logits, from (tokens, size) and (tokens,)."""
     if isinstance(output, Vocabulary) and features.is_cpu and torch.is_grad_enabled():
-        return _CrossEntropy.apply(output[0](features), output[1].weight, output[1].bias, targets)
+        weight, bias = output[1].parameters()
+        late = _WeightGradient.apply(weight)
+        if late.grad_fn:
+            late.grad_fn._set_sequence_nr(0)  # Of the nodes that are ready, autograd runs the highest first.
+        return _CrossEntropy.apply(output[0](features), weight.detach(), bias, targets, late)
     count = len(targets) if torch.is_grad_enabled() else TOKENS
     pairs = zip(features.split(count), targets.split(count), strict=True)
     return torch.cat([functional.cross_entropy(output(rows).float(), said, reduction="none") for rows, said in pairs])

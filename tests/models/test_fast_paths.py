@@ -7,9 +7,10 @@ import pytest
 import torch
 from torch.nn import functional
 
-from parlai_kg.decoding.search import search
+from parlai_kg.decoding.search import likeliest, search
 from parlai_kg.decoding.settings import DecodingSettings
 from parlai_kg.models import kernels, products, vocabulary
+from parlai_kg.models.cntf import feed_forward
 from parlai_kg.models.cntf.config import CntfConfig
 from parlai_kg.models.cntf.model import Cntf
 from parlai_kg.models.dropout import dropout
@@ -32,7 +33,7 @@ def go_fast(monkeypatch):
     def switch():
         monkeypatch.setattr(kernels, "SMALLEST", 1)
         monkeypatch.setattr(products, "LARGE", 1)
-        monkeypatch.setattr(products, "BLOCK", 64)
+        monkeypatch.setattr(feed_forward, "BLOCK", 64)
 
     return switch
 
@@ -136,6 +137,13 @@ def test_a_large_fp32_product_is_not_rounded_and_leaves_torchs_setting_alone():
     before = torch.backends.mkldnn.matmul.fp32_precision
     assert_near([products.product(left, right)], [left.double() @ right.double()], 1e-6)
     assert torch.backends.mkldnn.matmul.fp32_precision == before
+
+
+@pytest.mark.parametrize("size", [3, 4096, 5000])
+def test_the_likeliest_tokens_are_topks(size):
+    probabilities = torch.rand(9, size, generator=torch.Generator().manual_seed(0))
+    probabilities[0, -2:] = probabilities[1, :2] = torch.tensor([2.0, 3.0])
+    assert likeliest(probabilities, 5).equal(probabilities.topk(min(5, size)).indices)
 
 
 def test_dropout_keeps_the_mean_and_follows_torchs_seed():

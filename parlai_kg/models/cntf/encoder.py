@@ -42,14 +42,19 @@ class Encoder(nn.Module, ABC):
     def encode(self, buckets: Buckets, embedding: nn.Embedding) -> Tensor:
         """(tokens, hidden), packed. More rows may follow them."""
 
-    def forward(self, texts: Sequence[Tokens], embedding: nn.Embedding) -> Tensor:
-        """(tokens, hidden), packed in order. A text that occurs twice is encoded once."""
+    def forward(self, texts: Sequence[Tokens], embedding: nn.Embedding, last: dict[Any, Tensor]) -> Tensor:
+        """(tokens, hidden), packed in order. A text that occurs twice is encoded once.
+
+        `last` keeps the result for a next call with the same texts, in any order.
+        """
         device = embedding.weight.device
-        distinct = sorted(dict.fromkeys(map(tuple, texts)), key=len, reverse=True)
-        packed = self.encode(Buckets([text for text in distinct if text], device), embedding).float()
+        distinct = tuple(sorted(set(map(tuple, texts)), key=lambda text: (-len(text), text)))
+        if (packed := last.get(distinct)) is None:
+            last.clear()
+            packed = last[distinct] = self.encode(Buckets([text for text in distinct if text], device), embedding)
         number = {text: row for row, text in enumerate(distinct)}
         _, slots = Layout([len(text) for text in distinct], device).select([number[tuple(text)] for text in texts])
-        return packed.index_select(0, slots)
+        return packed.float().index_select(0, slots)
 
 
 def _buckets(longest_first: list[tuple[int, ...]]) -> Iterator[list[tuple[int, ...]]]:

@@ -8,7 +8,9 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from parlai_kg.models.precision import working_type
-from parlai_kg.models.products import BLOCK, padded, product
+from parlai_kg.models.products import padded, product
+
+BLOCK = 1024
 
 
 class _FeedForward(torch.autograd.Function):

@@ -14,6 +14,7 @@ from parlai_kg.models.copying import Prediction
 from parlai_kg.models.dropout import Dropout
 from parlai_kg.models.memory import Memory, MultiHopAttention
 from parlai_kg.models.packing import Steps, indices
+from parlai_kg.models.precision import Preparing, working_type
 from parlai_kg.models.recurrent import Gru
 from parlai_kg.models.text_head import TextHead
 from parlai_kg.models.vocabulary import Vocabulary
@@ -39,7 +40,7 @@ class State(NamedTuple):
         return State(self.hidden[indices(rows, self.hidden.device)], *memories)
 
 
-class Cntf(Generator):
+class Cntf(Generator, Preparing):
     heads = ("vocabulary", "dialogue", "knowledge", "triples")
 
     def __init__(self, config: CntfConfig, vocabulary: int, architecture: dict[str, Any] | None = None) -> None:
@@ -60,7 +61,9 @@ class Cntf(Generator):
     def begin(self, turns: Sequence[Turn]) -> State:
         groups = [[turn.dialogue for turn in turns], [turn.knowledge for turn in turns]]
         groups.append([turn.earlier_knowledge if self.interactive else () for turn in turns])
-        encoded = self.encoder([text for group in groups for text in group], self.embedding)
+        # At inference a batch is read twice: to score its replies, and to search.
+        last: dict[Any, Tensor] = self.prepared(working_type(self.device), lambda _: {})
+        encoded = self.encoder([text for group in groups for text in group], self.embedding, last)
         states = encoded.split([sum(map(len, group)) for group in groups])
         current, knowledge, earlier = (Memory.of(h, h, texts) for h, texts in zip(states, groups, strict=True))
         if self.interactive:  # Section 3.6.1. Its writes go to a copy of the memory.

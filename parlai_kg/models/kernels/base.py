@@ -41,8 +41,7 @@ def threads() -> Iterator[None]:
 
 def array(tensor: Tensor) -> Array:
     """The same memory. numpy has no bf16, so that comes as its bits, for `wide` and `narrow`."""
-    tensor = tensor.detach()
-    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+    return (tensor.view(torch.int16) if tensor.dtype == torch.bfloat16 else tensor.detach()).numpy()
 
 
 @intrinsic

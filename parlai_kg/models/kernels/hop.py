@@ -213,6 +213,25 @@ def write(
         _rewrite(starts, weights, work, keys, operand, row)
 
 
+@part
+def _replay(starts: Array, weights: Array, keys: Array, following: Array, work: Array, row: int) -> None:
+    full_vectors()
+    for slot in range(starts[row], starts[row + 1]):
+        weight = weights[slot]
+        for at in range(keys.shape[1]):
+            key = wide(keys[slot, at])
+            following[slot, at] = narrow(key + weight * (work[row, ADD, at] - key * work[row, FORGET, at]), following)
+
+
+@parallel_kernel
+def replay(starts: Array, controls: Array, weights: Array, keys: Array, following: Array, work: Array) -> None:
+    """Fills `following` with what `write` made of `keys`."""
+    for number in prange(len(starts) - 1):
+        row = np.int64(number)
+        _open_gates(controls, work, row)
+        _replay(starts, weights, keys, following, work, row)
+
+
 @parallel_kernel
 def write_backward(
     starts: Array,

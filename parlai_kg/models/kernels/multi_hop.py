@@ -1,11 +1,12 @@
 """A whole reply's multi-hop pass on a CPU, as one operation for autograd. `memory.Hop` says the same in plain torch.
 
-Each hop is three matrix products with a kernel after each. The backward pass recomputes every tanh, writes each
-gradient over the product that it belongs to, and takes the weights' gradients at the end, over all steps at once.
+Each hop is three matrix products with a kernel after each. Of all that is as large as the memory, only each step's
+first keys are kept. The backward pass computes the rest again, and writes each gradient over the product that it
+belongs to.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from torch.autograd.function import once_differentiable
 from parlai_kg.models.kernels import gru, hop
 from parlai_kg.models.kernels.base import array, threads
 from parlai_kg.models.kernels.table import Table
-from parlai_kg.models.products import product, rounded, weight_gradient
+from parlai_kg.models.products import padded, product, rounded
 
 
 class Weights(NamedTuple):
@@ -49,14 +50,14 @@ class Plan(NamedTuple):
 
 
 class _Trail:
-    """What one hop computes at each step. The backward pass turns `projected` and the products into gradients."""
+    """What one hop computes for each row at each step. The backward pass turns the products into gradients."""
 
-    def __init__(self, queries: Tensor, weights: Weights, keys: Table, projected: Table, plan: Plan) -> None:
-        tokens, size, dtype = len(queries), queries.shape[1], weights.key.dtype
-        self.weights, self.scorer, self.keys, self.projected = weights, array(weights.scorer), keys, projected
+    def __init__(self, weights: Weights, plan: Plan) -> None:
+        self.weights, self.scorer = weights, array(weights.scorer)
         self.read, self.written = np.zeros((2, sum(plan.slots)), np.float32)
         self.context, self.emulated, self.from_context, self.controls, self.from_query = (
-            Table(tokens, size, dtype, parts, step=plan.rows[0]) for parts in (1, 1, 3, 3, 4)
+            Table(sum(plan.rows), len(self.scorer), weights.key.dtype, parts, step=plan.rows[0])
+            for parts in (1, 1, 3, 3, 4)
         )
 
 
@@ -72,34 +73,31 @@ class MultiHop(torch.autograd.Function):
     def forward(
         ctx: Any, plan: Plan, queries: Tensor, keys: Tensor, values: Tensor, bonus: Tensor | None, *joined: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        (tokens, size), dtype, total, width = queries.shape, joined[0].dtype, sum(plan.slots), len(Weights._fields)
-        inputs, trails = Table(tokens, size, dtype), list[_Trail]()
-        inputs.tensor[:tokens] = queries
-        operands = inputs.whole(tokens)
-        for first in range(0, len(joined), width):
-            weights = Weights(*joined[first : first + width])
-            if plan.learning or not trails:  # Else every hop and step uses the same rows.
-                tables = [Table(total if plan.learning else 0, size, dtype, step=len(keys)) for _ in range(2)]
-            trails.append(_Trail(queries, weights, tables[0], tables[1], plan))
-            product(operands, weights.query.T, weights.query_bias, out=trails[-1].from_query.tensor[: len(operands)])
+        (tokens, size), dtype, width = queries.shape, joined[0].dtype, len(Weights._fields)
+        trails = [_Trail(Weights(*joined[first : first + width]), plan) for first in range(0, len(joined), width)]
+        operands = padded(queries, dtype)
+        for trail in trails:
+            w = trail.weights
+            product(operands, w.query.T, w.query_bias, out=trail.from_query.tensor[: len(operands)])
         if bonus is not None:
             trails[-1].read[:] = trails[-1].written[:] = array(bonus)
-        trails[0].keys.tensor[: len(keys)] = keys
+        current, projection = (Table(len(keys), size, dtype) for _ in range(2))
+        current.tensor[: len(keys)], kept = keys, []
         keys, contexts = keys.clone(), torch.empty(tokens, size)
         key_rows, value_rows, query_rows, context_rows = map(array, (keys, values, queries, contexts))
         all_starts, sources = np.array(plan.starts), np.array(plan.sources)
         work, emulated = np.empty((plan.rows[0], 5, size), np.float32), np.empty((plan.rows[0], size), np.float32)
         with threads():
             for rows, slots, token, slot in _steps(plan):
-                place, next_place = (slot, slot + slots) if plan.learning else (0, 0)
                 starts, now = all_starts[: rows + 1], slice(token, token + rounded(rows))
-                here = slice(place, place + rounded(slots))
-                for number, trail in enumerate(trails, 1):
-                    w, projected = trail.weights, trail.projected.array[here]
-                    from_query, context = trail.from_query.array[now], trail.context.array[now]
-                    product(trail.keys.tensor[here], w.key.T, out=trail.projected.tensor[here])
+                key_operand, projected = current.tensor[: rounded(slots)], projection.tensor[: rounded(slots)]
+                if plan.learning:
+                    kept.append(key_operand[:slots].clone())
+                for trail in trails:
+                    w, from_query, context = trail.weights, trail.from_query.array[now], trail.context.array[now]
+                    product(key_operand, w.key.T, out=projected)
                     hop.read(
-                        *(starts, projected, from_query, trail.scorer, trail.read[slot:]),
+                        *(starts, projection.array, from_query, trail.scorer, trail.read[slot:]),
                         *(value_rows, sources, context_rows[token:], context),
                     )
                     product(trail.context.tensor[now], w.context.T, w.context_bias, out=trail.from_context.tensor[now])
@@ -108,13 +106,13 @@ class MultiHop(torch.autograd.Function):
                         *(emulated, trail.emulated.array[now]),
                     )
                     product(trail.emulated.tensor[now], w.control.T, w.control_bias, out=trail.controls.tensor[now])
-                    following = trails[number % len(trails)].keys.array[place if number < len(trails) else next_place :]
                     hop.write(
-                        *(starts, projected, trail.controls.array[now], trail.scorer, trail.written[slot:]),
-                        *(key_rows, following, work),
+                        *(starts, projection.array, trail.controls.array[now], trail.scorer, trail.written[slot:]),
+                        *(key_rows, current.array, work),
                     )
         ctx.save_for_backward(queries, values)
         ctx.plan, ctx.trails, ctx.operands, ctx.bonus = plan, trails, operands, bonus is not None
+        ctx.kept = kept
         return contexts, torch.from_numpy(trails[-1].read), keys
 
     @staticmethod
@@ -126,22 +124,33 @@ class MultiHop(torch.autograd.Function):
         by_queries, by_scorers = torch.zeros(hops, tokens, size), torch.zeros(hops, most, size)
         by_context, by_read = torch.zeros(hops, tokens, size), torch.zeros(hops, len(by_weights))
         by_context[-1], by_read[-1], by_written = by_contexts, by_weights, torch.empty(hops, len(by_weights))
-        by_operand, from_write, from_read = (Table(len(by_keys), size, dtype) for _ in range(3))
+        by_operand, from_write, from_read, projection, *keys = (
+            Table(len(by_keys), size, dtype) for _ in range(4 + hops)
+        )
+        by_projections = torch.zeros(hops, size, size)
         by_operand.tensor.zero_()
         by_product, all_starts = Table(most, size, dtype), np.array(plan.starts)
         work, cell_work = np.empty((most, 5, size), np.float32), np.empty((4, size), np.float32)
         key_grads, value_grads, value_rows, query_rows = map(array, (by_keys, by_values, values, queries))
-        grads = list(zip(trails, *map(array, (by_queries, by_scorers, by_context, by_read, by_written)), strict=True))
+        by_hop = map(array, (by_queries, by_scorers, by_context, by_read, by_written))
+        grads = list(zip(trails, keys, by_projections, *by_hop, strict=True))
         with threads():
             for rows, slots, token, slot in reversed(list(_steps(plan))):
-                starts, now = all_starts[: rows + 1], slice(token, token + rounded(rows))
-                here = slice(slot, slot + rounded(slots))
-                returned, operand = by_product.tensor[: rounded(rows)], by_operand.tensor[: here.stop - slot]
-                for trail, by_query, by_scorer, context_grads, read_grads, written_grads in reversed(grads):
-                    w, projected, from_query = trail.weights, trail.projected.array[here], trail.from_query.array[now]
+                starts, now, here = all_starts[: rows + 1], slice(token, token + rounded(rows)), slice(rounded(slots))
+                returned, operand = by_product.tensor[: rounded(rows)], by_operand.tensor[here]
+                projected = projection.array
+                keys[0].tensor[:slots] = ctx.kept.pop()
+                for trail, (before, after) in zip(trails, pairwise(keys), strict=False):
+                    hop.replay(starts, trail.controls.array[now], trail.written[slot:], before.array, after.array, work)
+                for trail, key, by_projection, by_query, by_scorer, context_grads, read_grads, written_grads in grads[
+                    ::-1
+                ]:
+                    w, from_query = trail.weights, trail.from_query.array[now]
+                    key.array[slots : here.stop] = 0
+                    product(key.tensor[here], w.key.T, out=projection.tensor[here])
                     hop.write_backward(
                         *(starts, projected, trail.controls.array[now], trail.scorer, trail.written[slot:]),
-                        *(trail.keys.array[here], key_grads, by_operand.array, written_grads[slot:]),
+                        *(key.array, key_grads, by_operand.array, written_grads[slot:]),
                         *(from_write.array, by_scorer, work),
                     )
                     product(trail.controls.tensor[now], w.control, out=returned)
@@ -155,11 +164,12 @@ class MultiHop(torch.autograd.Function):
                         *(context_grads[token:], by_product.array, read_grads[slot:], value_grads),
                         *(from_write.array, from_read.array, by_scorer, work),
                     )
-                    product(trail.projected.tensor[here], w.key, out=operand)
+                    product(projection.tensor[here], w.key, out=operand)
+                    by_projection += product(projection.tensor[here].T, key.tensor[here])
                 by_operand.array[slots : len(operand)] = 0  # The step before may have more slots.
-        by_query, by_joined, total = by_queries.sum(0), [], len(by_weights)
-        for trail, by_scorer in zip(trails, by_scorers, strict=True):
-            by_joined.append(weight_gradient(trail.projected.whole(total), trail.keys.whole(total)))
+        by_query, by_joined = by_queries.sum(0), []
+        for trail, by_projection, by_scorer in zip(trails, by_projections, by_scorers, strict=True):
+            by_joined.append(by_projection)
             products = trail.from_query.whole(tokens), trail.from_context.whole(tokens), trail.controls.whole(tokens)
             for grad, inputs in zip(
                 products, (ctx.operands, trail.context.whole(tokens), trail.emulated.whole(tokens)), strict=True

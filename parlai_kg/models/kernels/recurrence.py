@@ -12,7 +12,7 @@ from torch.autograd.function import once_differentiable
 from parlai_kg.models.kernels import gru
 from parlai_kg.models.kernels.base import array
 from parlai_kg.models.kernels.table import Table
-from parlai_kg.models.products import product, rounded, weight_gradient
+from parlai_kg.models.products import product, rounded
 
 
 class Recurrence(torch.autograd.Function):
@@ -54,5 +54,5 @@ class Recurrence(torch.autograd.Function):
             product(from_state.tensor[now], weight, out=by_operand.tensor[:padded])
             by_operand.array[rows:padded] = 0  # The step before may have more rows.
         by_product = from_state.whole(tokens)
-        by_weight = weight_gradient(by_product, before.whole(tokens))
+        by_weight = product(by_product.T, before.whole(tokens))
         return None, inputs.tensor[:tokens], grads[:count] + by_operand.tensor[:count], by_weight, by_product.sum(0)
