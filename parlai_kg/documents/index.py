@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import chain, islice
@@ -62,6 +62,9 @@ class Documents:
 
     def __len__(self) -> int:
         return len(self._contents.texts)
+
+    def __iter__(self) -> Iterator[Sentence]:
+        return map(Sentence, *self._contents[:3])
 
     def __getitem__(self, number: int) -> Sentence:
         texts, titles, sources, _ = self._contents
