@@ -50,7 +50,8 @@ class MiniLm:
 
     def relevance(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """(pairs,): the logit that a passage answers a question."""
-        first = {row: states[0] for row, states in self._states([self._encode(*pair) for pair in pairs])}
+        encodings = [self._encode(*pair) for pair in pairs]
+        first = {row: states[0] for row, states in self._states(encodings, first_only=True)}
         pooled = self._linear("pooler.dense", torch.stack([first[row] for row in range(len(pairs))])).tanh()
         return self._linear("classifier", pooled)[:, 0].float().numpy()
 
@@ -58,14 +59,14 @@ class MiniLm:
         """Half a surrogate pair would stop the tokenizer, and what lies far past `LONGEST` would slow it."""
         return self.tokenizer.encode(*(text[: 20 * LONGEST].encode(errors="replace").decode() for text in texts))
 
-    def _states(self, encodings: Sequence[Encoding]) -> Iterator[tuple[int, Tensor]]:
-        """Each text's row and its (tokens, SIZE) states, the shortest first."""
+    def _states(self, encodings: Sequence[Encoding], *, first_only: bool = False) -> Iterator[tuple[int, Tensor]]:
+        """Each text's row and its (tokens, SIZE) states, or only its first token's. The shortest text comes first."""
         rows = sorted(range(len(encodings)), key=lambda row: len(encodings[row]))
         ends = np.cumsum([len(encodings[row]) for row in rows])
         for batch in np.split(rows, np.flatnonzero(np.diff(ends // TOKENS_A_BATCH)) + 1):
-            yield from zip(batch.tolist(), self._forward([encodings[row] for row in batch]), strict=True)
+            yield from zip(batch.tolist(), self._forward([encodings[row] for row in batch], first_only), strict=True)
 
-    def _forward(self, encodings: Sequence[Encoding]) -> Sequence[Tensor]:
+    def _forward(self, encodings: Sequence[Encoding], first_only: bool) -> Sequence[Tensor]:
         lengths = [len(encoding) for encoding in encodings]
         ids = {
             "word": [token for encoding in encodings for token in encoding.ids],
@@ -76,7 +77,11 @@ class MiniLm:
         states = self._norm("embeddings", torch.stack(looked_up).sum(0))  # (tokens, SIZE)
         for layer in (f"encoder.layer.{number}" for number in range(LAYERS)):
             projected = [self._linear(f"{layer}.attention.self.{part}", states) for part in ("query", "key", "value")]
-            attended = self._linear(f"{layer}.attention.output.dense", _attend(projected, lengths))
+            attended = _attend(projected, lengths)
+            if first_only and layer.endswith(f".{LAYERS - 1}"):  # Nothing reads the other tokens from here on.
+                starts, lengths = np.cumsum([0, *lengths[:-1]]), [1] * len(lengths)
+                states, attended = states[starts], attended[starts]
+            attended = self._linear(f"{layer}.attention.output.dense", attended)
             states = self._norm(f"{layer}.attention.output", states + attended)
             inner = functional.gelu(self._linear(f"{layer}.intermediate.dense", states))
             states = self._norm(f"{layer}.output", states + self._linear(f"{layer}.output.dense", inner))

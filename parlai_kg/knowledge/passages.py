@@ -104,6 +104,8 @@ class Pool:
 
     def __init__(self, passages: Sequence[Passage]) -> None:
         self.passages, size = passages, len(passages)
+        texts = [each.text for each in passages] + [each.sentence.title for each in passages]
+        self.vectors, self.title_vectors = np.split(vectors(texts), 2)
         sentences = [term_set(each.sentence.text) for each in passages]
         titles = [term_set(f"{each.sentence.title} {each.subject}") for each in passages]
         every = dict.fromkeys(term for row in (*sentences, *titles) for term in row)
@@ -123,14 +125,6 @@ class Pool:
         """Near zero where each page's sentences stand together, and near one where their places say nothing."""
         numbers = np.array([each.number for each in passages])
         self._follows = (np.diff(numbers, prepend=-2) == 1) & np.array([each.place > 0 for each in passages])
-
-    @cached_property
-    def vectors(self) -> np.ndarray:
-        return vectors([each.text for each in self.passages])
-
-    @cached_property
-    def title_vectors(self) -> np.ndarray:
-        return vectors([each.sentence.title for each in self.passages])
 
     @cached_property
     def traits(self) -> np.ndarray:
