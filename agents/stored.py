@@ -66,7 +66,7 @@ class StoredAgent(DescendingAgent):
     @classmethod
     def upgrade_opt(cls, opt_from_disk: Opt) -> Opt:
         """ParlAI then fills these in from the command line, whatever the .opt file said."""
-        for name in LOCAL_FLAGS:
+        for name in (*LOCAL_FLAGS, "datatype"):  # With training's, `eval_model` would load every optimiser.
             opt_from_disk.pop(name, None)
         opt_from_disk["dict_file"] = os.devnull  # Or ParlAI warns that it is missing.
         return opt_from_disk

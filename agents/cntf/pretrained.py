@@ -52,7 +52,8 @@ class PretrainedAgent(GroundedAgent):
     def add_cmdline_args(cls, parser: ParlaiParser, partial_opt: Opt | None = None) -> ParlaiParser:
         super().add_cmdline_args(parser, partial_opt)
         VoiceSettings.add_to(parser, "Running")
-        parser.set_defaults(gradient_clip=1.0, inference="consensus", beam_max_length=64)
+        # T5 spells "don't" in three tokens, and a reply may need it twice.
+        parser.set_defaults(gradient_clip=1.0, inference="consensus", beam_max_length=64, beam_block_ngram=6)
         if "--num-epochs" in parser._option_string_actions:
             parser.set_defaults(learningrate=_default_rate(partial_opt or {}), batchsize=16)
         return parser

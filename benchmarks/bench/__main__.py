@@ -29,7 +29,7 @@ def arguments() -> argparse.Namespace:
         help="A ParlAI data folder that has CMU_DoG. By default PARLAI_DATAPATH, or else the archive in --data.",
     )
     parser.add_argument("--threads", type=int, default=loky.cpu_count(only_physical_cores=True), help="One a core.")
-    parser.add_argument("--tiny", action="store_true", help="Two tiny batches a run, only to see that it works.")
+    parser.add_argument("--tiny", action="store_true", help="A few tiny batches a run, only to see that it works.")
     args = parser.parse_args()
     if unknown := set(args.sections) - SECTIONS.keys():
         parser.error(f"{min(unknown)} is no section. Choose from {', '.join(SECTIONS)}.")

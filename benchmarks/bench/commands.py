@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,15 +16,13 @@ from parlai_kg.errors import KgError
 
 HERE = Path(__file__).parent
 REPLY_TOKENS = 20
-WARM_UP = 1
-"""Batches that are not timed, since they load libraries and make the optimiser's state."""
+WARM_UP = 3
+"""Batches that are not timed, since they load libraries, compile kernels and grow the heap."""
 
 
 class Finished(NamedTuple):
     began: float
     seconds: float
-    memory: int
-    """Peak resident bytes."""
     prompts: list[float]
     """Seconds until each time that a chat waited for its user."""
 
@@ -33,6 +31,7 @@ class Speed(NamedTuple):
     rate: float
     """Turns a second, over all the timed batches."""
     memory: int
+    """Peak resident bytes."""
     start: float
     """Seconds until the first batch was done."""
     triples: float
@@ -46,9 +45,8 @@ class Bench:
     folder: Path
     threads: int
     tiny: bool
-    _trained: dict[str, Speed] = field(default_factory=dict)
 
-    def run(self, command: str, stdin: str = "", environment: Mapping[str, str] = {}) -> Finished:
+    def run(self, command: str, stdin: str = "", environment: Mapping[str, str] = {}, title: str = "") -> Finished:
         """The program is one of this Python environment's."""
         program, *arguments = shlex.split(command)
         limits = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "LOKY_MAX_CPU_COUNT")
@@ -70,55 +68,55 @@ class Bench:
             _, status, usage = os.wait4(process.pid, 0)
         if status:
             last = "\n".join(output.decode(errors="replace").splitlines()[-15:])
-            raise KgError(f"`{command}` failed:\n{last}")
-        memory = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Finished(began, time.time() - began, memory, prompts)
+            raise KgError(f"`{title or command}` failed:\n{last}")
+        seconds, shown = time.time() - began, (title or command).replace(f"{self.folder}/", "")
+        print(f"{seconds:4.0f} s, {usage.ru_utime + usage.ru_stime:3.0f} of CPU: {shown}", file=sys.stderr)
+        return Finished(began, seconds, prompts)
 
-    def _probe(self, command: str) -> tuple[Finished, dict[str, Any]]:
+    def _probe(self, *commands: str) -> tuple[float, list[dict[str, Any]]]:
         result = self.folder / "result.json"
-        finished = self.run(f"python {quoted(HERE / 'probe.py')} {quoted(result)} {command}")
-        shown = command.replace(f"{self.folder}/", "")
-        print(f"  {finished.seconds:3.0f} s  {shown}", file=sys.stderr)
-        return finished, json.loads(result.read_bytes())
+        program = shlex.join(["python", str(HERE / "probe.py"), str(result), *commands])
+        return self.run(program, title="; ".join(commands)).began, json.loads(result.read_bytes())
 
     @cached_property
     def matmul(self) -> dict[str, float]:
         """FLOP/s by precision."""
-        return self._probe("matmul")[1]
+        return self._probe("matmul")[1][0]
 
     def model_file(self, name: str) -> str:
         return quoted(self.folder / "models" / name)
 
-    def train(self, name: str, flags: str, batch: int, steps: int) -> Speed:
-        """Memory is the whole command's, with saving the model and reading it back."""
+    def training(self, name: str, flags: str, batch: int, steps: int) -> str:
+        """A command for `speeds`. It ends as any run does, by saving the model and reading it back."""
         batch, steps = self._size(batch, steps)
-        if name not in self._trained:
-            self._trained[name] = self._speed(
-                f"train_model {flags} -mf {self.model_file(name)} -bs {batch} "
-                f"-tstep {steps} -veps -1 -vme 1 --short-final-eval true --skip-generation true --seed 1"
-            )
-        return self._trained[name]
+        return (
+            f"train_model {flags} -mf {self.model_file(name)} -bs {batch} -tstep {steps} --seed 1 --kg-metrics none "
+            "-veps -1 -sval false -vme 1 --short-final-eval true --skip-generation true"
+        )
 
-    def decode(self, name: str, flags: str, batch: int, steps: int) -> Speed:
-        """Each turn is also scored against its label, which is the pass that updates CNTF's memory."""
+    def decoding(self, name: str, flags: str, batch: int, steps: int) -> str:
+        """A command for `speeds`. It also scores each turn's label, which is the pass that updates CNTF's memory."""
         batch, steps = self._size(batch, steps)
-        return self._speed(
-            f"eval_model -mf {self.model_file(name)} {flags} -bs {batch} -ne {batch * steps} "
+        return (
+            f"eval_model -mf {self.model_file(name)} {flags} -bs {batch} -ne {batch * steps} --kg-metrics none "
             f"--skip-generation false --inference beam --beam-size 4 --beam-min-length {REPLY_TOKENS}"
         )
 
     def _size(self, batch: int, timed: int) -> tuple[int, int]:
         return (min(batch, 2), WARM_UP + 1) if self.tiny else (batch, WARM_UP + timed)
 
-    def _speed(self, command: str) -> Speed:
-        finished, noted = self._probe(f"{command} --kg-metrics none")
-        batches = noted["batches"]
-        total = {name: sum(batch[name] for batch in batches[WARM_UP:]) for name in batches[0]}
-        if total["ended_early"] or total["triples"] != total["offered"]:
-            raise KgError(f"`{command}` dropped triples, or ended a reply before {REPLY_TOKENS} tokens.")
-        ready = batches[WARM_UP - 1]["end"]
-        rate, triples = total["turns"] / (batches[-1]["end"] - ready), total["triples"] / total["turns"]
-        return Speed(rate, finished.memory, ready - finished.began, triples, noted["parameters"], noted["precision"])
+    def speeds(self, *commands: str) -> list[Speed]:
+        """They share one process, to spare its start-up, so only the first one's memory and start are its own."""
+        began, results = self._probe(*commands)
+        return [_speed(began, **noted) for noted in results]
+
+
+def _speed(began: float, batches: list[dict[str, float]], **noted: Any) -> Speed:
+    total = {name: sum(batch[name] for batch in batches[WARM_UP:]) for name in batches[0]}
+    if total["ended_early"] or total["triples"] != total["offered"]:
+        raise KgError(f"the model dropped triples, or ended a reply before {REPLY_TOKENS} tokens.")
+    rate = total["turns"] / (batches[-1]["end"] - batches[WARM_UP - 1]["end"])
+    return Speed(rate, start=batches[0]["end"] - began, triples=total["triples"] / total["turns"], **noted)
 
 
 def quoted(path: Path) -> str:

@@ -1,14 +1,15 @@
-"""What runs in a timed process: `probe.py RESULT.json matmul`, or `probe.py RESULT.json` and a `parlai` command."""
+"""A timed process: `probe.py RESULT.json COMMAND...`. Each is `matmul`, or the arguments of `parlai`."""
 
 import json
+import os
+import resource
+import shlex
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
 import torch
-
-from parlai_kg.patches.registry import around
 
 SIDE = 2048
 
@@ -28,20 +29,20 @@ def matmul() -> dict[str, Any]:
     return rates
 
 
-def parlai(command: list[str]) -> dict[str, Any]:
+def parlai(command: str) -> dict[str, Any]:
     """Note when each batch ends. From one end to the next is the whole path, the teacher's part included."""
     from parlai.core.script import superscript_main
     from parlai.core.torch_agent import TorchAgent
 
     noted: dict[str, Any] = {"batches": []}
+    original = TorchAgent.batch_act
 
-    @around(TorchAgent, "batch_act")
-    def _(original: Any, agent: Any, observations: Any) -> Any:
+    def batch_act(agent: Any, observations: Any) -> Any:
         replies = original(agent, observations)
         if not noted["batches"]:
             noted["parameters"] = sum(each.numel() for each in agent.model.parameters())
             noted["precision"] = "bf16" if getattr(agent, "mixed_precision", False) else "fp32"
-        if agent.is_training == (command[0] == "train_model"):
+        if agent.is_training == command.startswith("train_model"):
             turns = [each for each in observations if "text_vec" in each]
             ours = [each for each in turns if "kg_example" in each]
             noted["batches"].append(
@@ -55,10 +56,14 @@ def parlai(command: list[str]) -> dict[str, Any]:
             )
         return replies
 
-    superscript_main(command)
-    return noted
+    TorchAgent.batch_act = batch_act
+    superscript_main(shlex.split(command))
+    TorchAgent.batch_act = original
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {**noted, "memory": peak * (1 if sys.platform == "darwin" else 1024)}
 
 
 if __name__ == "__main__":
-    result, *command = sys.argv[1:]
-    Path(result).write_text(json.dumps(matmul() if command == ["matmul"] else parlai(command)))
+    result, *commands = sys.argv[1:]
+    Path(result).write_text(json.dumps([matmul() if each == "matmul" else parlai(each) for each in commands]))
+    os._exit(0)  # Tidying up would take a second.

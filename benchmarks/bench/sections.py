@@ -14,6 +14,7 @@ from parlai_kg.cli import COMMANDS
 from parlai_kg.corpora.cmu_dog import read_cmu_dog, split_file
 from parlai_kg.corpora.demo import demo_document
 from parlai_kg.files import home
+from parlai_kg.patches.registry import is_our_agent
 from parlai_kg.patches.zoo import zoo_folder
 
 AUTHORS_FP32 = 195e9
@@ -25,6 +26,7 @@ FLOP_A_TURN = 8e9
 OUR_LIMIT = f"--beam-max-length {REPLY_TOKENS}"
 STOCK_LIMIT = f"--label-truncate {REPLY_TOKENS}"
 STOCK_INPUT = "--mutators kg_prepend --triples none --text-truncate 128"
+STOCK_TRAINING = "--label-truncate 200 --optimizer adam --learningrate 5e-4 --dict-lower true"
 SEQ2SEQ = "-m seq2seq --rnn-class gru --attention general --lookuptable enc_dec"
 TRANSFORMER = "-m transformer/generator --n-heads 2 --n-positions 256"
 SIZES = {
@@ -84,8 +86,11 @@ def authors(bench: Bench, data: Workloads) -> Iterator[str]:
         share = speed.rate * FLOP_A_TURN / bench.matmul[speed.precision]
         return [title, *against(speed, AUTHORS_TRAINING), target, f"{share:.1%}", gigabytes(speed.memory)]
 
-    trained = {kind: bench.train(kind, f"-o kg/cntf_wow {task} --precision {kind}", 37, 9) for kind in precisions}
-    plain = bench.train("plain", f"-o kg/cntf_wow -m plain:PlainAgent {task} --precision fp32", 1, 3)
+    def train(name: str, flags: str, batch: int, steps: int) -> Speed:
+        return bench.speeds(bench.training(name, f"-o kg/cntf_wow {task} {flags}", batch, steps))[0]
+
+    trained = {kind: train(kind, f"--precision {kind}", 37, 9) for kind in precisions}
+    plain = train("plain", "-m plain:PlainAgent --precision fp32", 1, 2)
     yield table(
         f"Training `kg/cntf_wow` ({trained['fp32'].parameters / 1e6:.0f}M parameters), 37 turns a batch with "
         f"{trained['fp32'].triples:.0f} triples each. The authors' rates are scaled to this machine by {scale:.2f}:",
@@ -98,15 +103,15 @@ def authors(bench: Bench, data: Workloads) -> Iterator[str]:
     )
     # The authors' batch is 8. A dialogue has 4.5 turns, so these numbers of steps meet early and late turns alike.
     cases = [(kind, 8, 13, AUTHORS_BATCHED, "12x") for kind in precisions]
-    cases += [(precisions[0], 32, 9, AUTHORS_BATCHED, "12x")]
-    cases += [(kind, 1, 53, AUTHORS_SINGLE, "6x") for kind in precisions]
+    cases += [(precisions[0], 32, 5, AUTHORS_BATCHED, "12x")]
+    cases += [(kind, 1, 54, AUTHORS_SINGLE, "6x") for kind in precisions]
     yield table(
         f"Decoding with the same model, beam 4, {REPLY_TOKENS} tokens:",
         ["Turns a batch", "Precision", "The authors' turns/s", "Ours", "Ratio", "Target", "Peak memory"],
         [
             [batch, kind, f"{theirs * scale:.3g}", *against(speed, theirs), target, gigabytes(speed.memory)]
             for kind, batch, steps, theirs, target in cases
-            for speed in [bench.decode(kind, f"{task} --precision {kind} {OUR_LIMIT}", batch, steps)]
+            for speed in bench.speeds(bench.decoding(kind, f"{task} --precision {kind} {OUR_LIMIT}", batch, steps))
         ],
     )
 
@@ -116,25 +121,24 @@ def agents(bench: Bench, data: Workloads) -> Iterator[str]:
     for (size, words), by_agent in SIZES.items():
         speeds = {}
         for agent, flags in by_agent.items():
-            name, ours = f"{size}-{agent.partition('/')[0]}", flags.startswith("-o")
-            stock = f"{STOCK_INPUT} --label-truncate 200 -opt adam -lr 5e-4 --dict-lower true --dict-file "
-            extra = "" if ours else stock + quoted(data.dictionary(words))
-            speeds[agent] = (
-                bench.train(name, f"{flags} {task} {extra}", 32, 8),
-                bench.decode(name, f"{task} {OUR_LIMIT if ours else f'{STOCK_INPUT} {STOCK_LIMIT}'}", 8, 8),
+            name, training, decoding = f"{size}-{agent.partition('/')[0]}", "", OUR_LIMIT
+            if not is_our_agent(agent):
+                training = f"{STOCK_INPUT} {STOCK_TRAINING} --dict-file {quoted(data.dictionary(words))}"
+                decoding = f"{STOCK_INPUT} {STOCK_LIMIT}"
+            speeds[agent] = bench.speeds(
+                bench.training(name, f"{flags} {task} {training}", 32, 6),
+                bench.decoding(name, f"{task} {decoding}", 8, 6),
             )
         for agent, pair in speeds.items():
-            peers = zip(pair, speeds["transformer/generator"], strict=True)
-            figures = [
-                (f"{own.rate:.0f}", f"{own.rate / peer.rate:.1f}x", gigabytes(own.memory)) for own, peer in peers
-            ]
+            pairs = zip(pair, speeds["transformer/generator"], strict=True)
+            rates = [cell for own, its in pairs for cell in (f"{own.rate:.0f}", f"{own.rate / its.rate:.1f}x")]
             about = [f"`{agent}`", size, f"{pair[0].parameters / 1e6:.1f}M", pair[0].precision]
-            rows.append([*about, *figures[0], *figures[1]])
-    measures = ["Ratio", "Peak memory"]
+            rows.append([*about, gigabytes(pair[0].memory), *rates])
+    measures = ["Memory in training", "Training, turns/s", "Ratio", "Decoding, turns/s", "Ratio"]
     yield table(
         f"On CMU_DoG. Training has 32 turns a batch, and decoding 8, with beam 4 and {REPLY_TOKENS} tokens. "
         "Ratios are to `transformer/generator`:",
-        ["Agent", "Size", "Parameters", "Precision", "Training, turns/s", *measures, "Decoding, turns/s", *measures],
+        ["Agent", "Size", "Parameters", "Precision", *measures],
         rows,
     )
 
@@ -149,7 +153,7 @@ def scaling(bench: Bench, data: Workloads) -> Iterator[str]:
     ]
     rows = []
     for title, name, talks, batch, steps in cases:
-        speed = bench.train(name, f"-o kg/cntf_small {cmu_dog(data, name, talks)}", batch, steps)
+        (speed,) = bench.speeds(bench.training(name, f"-o kg/cntf_small {cmu_dog(data, name, talks)}", batch, steps))
         turns = count_turns(data, name, talks)
         sizes = [f"{sum(turns):,}", f"{statistics.mean(turns):.0f}", f"{speed.triples:.0f}", batch]
         rows.append([title, *sizes, f"{1000 / speed.rate:.1f} ms", f"{speed.start:.1f} s", gigabytes(speed.memory)])
@@ -161,7 +165,7 @@ def scaling(bench: Bench, data: Workloads) -> Iterator[str]:
 
 
 def triples(bench: Bench, data: Workloads) -> Iterator[str]:
-    talks, empty = data.sample(1000 if bench.tiny else 15), bench.folder / "home"
+    talks, empty = data.sample(1000 if bench.tiny else 17), bench.folder / "home"
     empty.mkdir()
     for shared in (*home().glob("conceptnet*"), home() / "spacy"):
         (empty / shared.name).symlink_to(shared)
@@ -182,7 +186,7 @@ def startup(bench: Bench, data: Workloads) -> Iterator[str]:
         ["`parlai-kg --help`", "The end", statistics.median(bench.run("parlai-kg --help").seconds for _ in range(5))],
         [f"`parlai-kg {slowest} --help`, the slowest of its kind", "The end", helps[slowest]],
     ]
-    bench.train("demo", "-m cntf -o kg/tiny -t kg_demo", 2, 1)
+    bench.run(f"parlai {bench.training('demo', '-m cntf -o kg/tiny -t kg_demo', 2, 1)}")
     chats = {"a tiny CNTF": bench.model_file("demo")}
     if (zoo_folder() / "chat" / "model").exists() and not bench.tiny:
         chats[f"`{CHAT_MODEL}`"] = CHAT_MODEL

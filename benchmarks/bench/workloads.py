@@ -107,13 +107,13 @@ class Workloads:
         return {name: talk for group in groups for name, talk in group.items()}, joined
 
     def datapath_of(self, name: str, train: Conversations) -> Path:
-        """A ParlAI data folder whose CMU_DoG has only these. Its other splits are the first 40 of them."""
+        """A ParlAI data folder whose CMU_DoG has only these. Its other splits are the last 20 of them."""
         folder = self.folder / name / "cmu_dog"
         if not folder.exists():
             (folder / "conversations").mkdir(parents=True)
             for file in (".built", "wiki_data.json"):
                 (folder / file).symlink_to(self._cmu_dog / file)
-            few = dict(list(train.items())[:40])
+            few = dict(list(train.items())[-20:])
             for split, talks in (("train", train), ("valid", few), ("test", few)):
                 split_file(folder, split).write_text(json.dumps(talks))
         return folder.parent

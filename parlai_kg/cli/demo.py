@@ -8,26 +8,27 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from parlai_kg.corpora.demo import demo_document
+from parlai_kg.chat import CHAT_MODEL
+from parlai_kg.corpora.demo import DOCUMENTS
 
 TRAINING = "-m cntf -o kg/tiny -t kg_demo --knowledge select -eps 12 --seed 1 --skip-generation true"
-SCRIPT = ("Where do otters live?", "What do they eat?", "What is special about herons?", "[EXIT]")
+SCRIPT = ("What do sea otters eat?", "How do they stay warm?", "Who first described the emperor penguin?", "[EXIT]")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--folder", help="Keep the model here. By default it is thrown away.")
+    parser.add_argument("--folder", help="Keep the model that it trains here. By default it is thrown away.")
 
 
 def run(args: argparse.Namespace) -> None:
     with nullcontext(args.folder) if args.folder else tempfile.TemporaryDirectory() as folder:
-        model, facts = Path(folder, "model"), Path(folder, "animals.txt")
+        model = Path(folder, "model")
         _parlai(f"train_model {TRAINING} -mf", model)
         for task in ("kg_demo", "kg_demo:unseen"):
             _parlai(f"eval_model -t {task} -dt test -bs 16 --kg-metrics knowledge_f1 -mf", model)
-        facts.write_text(demo_document(), encoding="utf-8")
-        print(f'\nAsk where an animal lives, what it eats or what is special about it: "{SCRIPT[0]}"')
-        with nullcontext() if sys.stdin and sys.stdin.isatty() else patch("builtins.input", _scripted()):
-            _parlai("interactive -mf", model, "--documents", facts)
+    print("\nNow the shipped chat model, which downloads 1.2 GB on first use. It has pages on sea otters,")
+    print(f'emperor penguins and octopuses. Try "{SCRIPT[0]}", and [EXIT] to leave.')
+    with nullcontext() if sys.stdin and sys.stdin.isatty() else patch("builtins.input", _scripted()):
+        _parlai(f"interactive -mf {CHAT_MODEL} --graph demo --documents", DOCUMENTS)
 
 
 def _parlai(command: str, *paths: str | Path) -> None:

@@ -17,7 +17,7 @@ pip install --quiet --no-compile --constraint "$source/constraints.txt" "$target
 
 mkdir "$scratch/empty" && cd "$scratch/empty"
 parlai-kg demo --folder trained </dev/null | tee demo.log
-grep -q '\[cntf\]' demo.log
+grep -q 'sea-otters.md' demo.log
 mv trained moved
 parlai eval_model -mf moved/model -t kg_demo:unseen -dt test -bs 16 --report-filename report.json --loglevel error
 python -c 'import json; assert json.load(open("report.json"))["report"]["f1"] > 0.5'

@@ -35,8 +35,8 @@ def built(builder, *dialogues):
 @pytest.fixture
 def analysed(monkeypatch, empty_home):
     """The conversations that have been read rather than taken from the cache."""
-    seen, read = [], corpus._triples
-    monkeypatch.setattr(corpus, "_triples", lambda builder, talk: seen.append(talk) or read(builder, talk))
+    seen, read = [], corpus._record
+    monkeypatch.setattr(corpus, "_record", lambda builder, talk: seen.append(talk) or read(builder, talk))
     return seen
 
 
@@ -105,6 +105,12 @@ def test_a_damaged_cache_is_named(make_builder, empty_home):
         built(make_builder(), dialogue(SENTENCES))
 
 
+def test_what_is_cached_is_read_while_another_process_builds(make_builder, empty_home, monkeypatch):
+    first = built(make_builder(), dialogue(SENTENCES))
+    monkeypatch.setattr(cache, "FileLock", lambda path: pytest.fail("It would wait for the builder."))
+    assert built(make_builder(), dialogue(SENTENCES)) == first
+
+
 # No `__main__` guard, as in many a researcher's script.
 SCRIPT = """
 import json, os, signal, sys
@@ -129,7 +135,7 @@ if mode == "pool":
     torch.ones(300, 300) @ torch.ones(300, 300)
     corpus.UTTERANCES_A_WORKER, loky.cpu_count = 1, lambda: 2
 if mode != "killed":
-    corpus._triples = None  # This process must read nothing itself.
+    corpus._record = None  # This process must read nothing itself.
 triples = [list(replies) for replies in TripleBuilder(TripleSettings(graph=graph)).for_corpus(dialogues)]
 print(json.dumps([triples, "spacy" in sys.modules]))
 """
