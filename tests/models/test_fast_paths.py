@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from parlai_kg.decoding.search import likeliest, search
 from parlai_kg.decoding.settings import DecodingSettings
-from parlai_kg.models import kernels, precision, products, vocabulary
+from parlai_kg.models import kernels, products, vocabulary
 from parlai_kg.models.cntf import feed_forward
 from parlai_kg.models.cntf.config import CntfConfig
 from parlai_kg.models.cntf.model import Cntf
@@ -30,8 +30,7 @@ PRECISIONS = pytest.mark.parametrize(("bf16", "tolerance"), [(False, 1e-4), (Tru
 def go_fast(monkeypatch):
     """Sends toy sizes down the paths that large ones take."""
 
-    def switch(narrow=0):
-        monkeypatch.setattr(precision, "NARROW", narrow)
+    def switch():
         monkeypatch.setattr(kernels, "SMALLEST", 1)
         monkeypatch.setattr(products, "LARGE", 1)
         monkeypatch.setattr(feed_forward, "BLOCK", 64)
@@ -61,8 +60,8 @@ def assert_near(found, expected, tolerance):
 
 
 @PRECISIONS
-@pytest.mark.parametrize(("rows", "narrow"), [(1, 0), (19, 0), (19, 22)])
-def test_losses_and_gradients_over_two_turns(model, go_fast, rows, narrow, bf16, tolerance):
+@pytest.mark.parametrize("rows", [1, 19])
+def test_losses_and_gradients_over_two_turns(model, go_fast, rows, bf16, tolerance):
     def run():
         carried, found = [None] * rows, []
         for seed in range(2):
@@ -73,7 +72,7 @@ def test_losses_and_gradients_over_two_turns(model, go_fast, rows, narrow, bf16,
         return found
 
     plain = run()
-    go_fast(narrow)
+    go_fast()
     with torch.autocast("cpu", enabled=bf16):
         assert_near(run(), plain, tolerance)
 

@@ -1,6 +1,6 @@
-# Installs the last commit. ParlAI's own pins need Python 3.11.
+# Installs the last commit.
 SOURCE ?= wheel
 
 .PHONY: test-pip
-test-pip:
+test-pip: setup
 	bash tests/packaging/pip_install.sh $(PYTHON) $(SOURCE)

@@ -13,7 +13,10 @@ if [ "$2" = wheel ]; then
     pip wheel --quiet --no-deps --wheel-dir "$scratch" "$target"
     target=$(echo "$scratch"/parlai_kg-*.whl)
 fi
-pip install --quiet --no-compile --constraint "$source/constraints.txt" "$target"
+# torch is gigabytes, which uv links from its cache.
+"$source/.venv/bin/uv" pip install --quiet --no-config --python "$scratch/env/bin/python" torch
+pip install --quiet --no-compile "$target"
+pip install --quiet --no-compile --no-deps parlai==1.7.2
 
 mkdir "$scratch/empty" && cd "$scratch/empty"
 parlai-kg demo --folder trained </dev/null | tee demo.log

@@ -1,14 +1,19 @@
 """Attention over a batch of texts of different lengths."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from itertools import accumulate
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from parlai_kg.models.packing import MASKED, length_mask
+from parlai_kg.models.packing import MASKED, indices, length_mask
+
+ON_A_GPU = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+"""Not cuDNN's, which is planned anew for each shape."""
 
 
 def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
@@ -16,7 +21,8 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
     dtype = query.dtype
     if query.requires_grad and query.is_cpu:  # There the backward pass takes three times as long in bf16.
         query, key, value = query.float(), key.float(), value.float()
-    context = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), scale=1.0)
+    with nullcontext() if query.is_cpu else sdpa_kernel(ON_A_GPU):
+        context = functional.scaled_dot_product_attention(query, key, value, bias.to(query.dtype), scale=1.0)
     return context.transpose(1, 2).flatten(2).flatten(0, 1).to(dtype)
 
 
@@ -38,9 +44,9 @@ class Runs:
         tokens = np.zeros(self.starts[-1], dtype=np.int64)
         for start, text in zip(self.starts, texts, strict=False):
             tokens[start : start + len(text)] = text
-        self.tokens = torch.from_numpy(tokens).to(device)
-        self.positions = torch.from_numpy(np.arange(len(tokens)) - np.repeat(self.starts[:-1], widths)).to(device)
-        real = (self.positions < torch.from_numpy(np.repeat(self.lengths, widths)).to(device))[:, None]
+        self.tokens = indices(tokens, device)
+        self.positions = indices(np.arange(len(tokens)) - np.repeat(self.starts[:-1], widths), device)
+        real = (self.positions < indices(np.repeat(self.lengths, widths), device))[:, None]
         self.padding = [hiding(each).view(len(each), 1, 1, -1) for each in self._split(real)]
         """Each run's bias against attending to its padding."""
 
@@ -56,5 +62,5 @@ class Runs:
     def slots(self, rows: Sequence[int], offsets: Sequence[int], lengths: Sequence[int]) -> tuple[Tensor, Tensor]:
         """The slots of a part of each of `rows`, and which of them are real. Both are (rows, longest)."""
         mask = length_mask(lengths, self.device)
-        first = torch.tensor([self.starts[r] + o for r, o in zip(rows, offsets, strict=True)], device=self.device)
+        first = indices([self.starts[r] + o for r, o in zip(rows, offsets, strict=True)], self.device)
         return (first[:, None] + torch.arange(mask.shape[1], device=self.device)) * mask, mask

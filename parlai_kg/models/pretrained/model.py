@@ -12,7 +12,7 @@ from parlai_kg.errors import KgError
 from parlai_kg.models.base import Generator, Scored, Tokens, Turn
 from parlai_kg.models.cntf.triples import TripleHead, TripleMemory
 from parlai_kg.models.copying import Continuation, CopyHead, Prediction
-from parlai_kg.models.packing import masked_softmax, pad
+from parlai_kg.models.packing import indices, masked_softmax, pad
 from parlai_kg.models.pretrained.attention import Runs
 from parlai_kg.models.pretrained.backbones import Backbone, Shape
 from parlai_kg.models.pretrained.config import PretrainedConfig
@@ -20,6 +20,8 @@ from parlai_kg.models.pretrained.transformer import Transformer, Whole
 from parlai_kg.models.pretrained.tree import Tree
 
 SOURCE_GRAIN, REPLY_GRAIN = 16, 4
+GPU_SPREAD = 128
+"""How far the lengths in a run may differ on a GPU, where a call costs more than padding does."""
 SHUT = -4.0
 """The gates' first logit, so that training starts from what the backbone would say."""
 
@@ -54,7 +56,7 @@ class Sources(NamedTuple):
     triples: TripleMemory
 
     def select(self, rows: Sequence[int]) -> "Sources":
-        index = torch.tensor(rows, device=self.dialogue.keys.device)
+        index = indices(rows, self.dialogue.keys.device)
         dialogue, knowledge = (Text(*(part.index_select(0, index) for part in text)) for text in self[:2])
         return Sources(dialogue, knowledge, self.triples.select(rows))
 
@@ -116,7 +118,8 @@ class PretrainedCntf(Generator):
         lead = self.backbone.shape.lead
         texts = [[*lead, *turn.knowledge, *turn.dialogue] for turn in turns]
         order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
-        counts = [len(list(run)) for _, run in groupby(order, lambda row: (len(texts[row]) - 1) // SOURCE_GRAIN)]
+        spread = SOURCE_GRAIN if self.device.type == "cpu" else GPU_SPREAD
+        counts = [len(list(run)) for _, run in groupby(order, lambda row: (len(texts[row]) - 1) // spread)]
         runs = Runs([texts[row] for row in order], counts, SOURCE_GRAIN, self.device)
         states, places = self.backbone.encode(runs), sorted(range(len(texts)), key=order.__getitem__)
         keys = self.keys(states.float())

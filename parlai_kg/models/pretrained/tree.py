@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from parlai_kg.models.packing import indices
 from parlai_kg.models.pretrained.attention import attend, hiding
 from parlai_kg.models.pretrained.transformer import Stack
 
@@ -55,8 +56,8 @@ class Tree:
         self.width, device = max(seen.values()), self.padding.device
         places = [turn * self.width + rank for turn, rank in zip(self.turns, ranks, strict=True)]
         whole = places == list(range(len(self.padding) * self.width))
-        self.places = None if whole else torch.tensor(places, device=device)
-        own = torch.tensor(ranks, device=device)[:, None] == torch.arange(self.width, device=device)
+        self.places = None if whole else indices(places, device)
+        own = indices(ranks, device)[:, None] == torch.arange(self.width, device=device)
         self.ancestors = torch.cat([self.ancestors, own], 1)
         self.depths = functional.pad(self.depths, (0, self.width), value=depth)
         if len(self.depths) > (room := self.written[0].shape[3]):
