@@ -1,4 +1,4 @@
-"""Map the top-level folders into the package, and install the line that makes ParlAI find them."""
+"""Map the top-level folders into the package, and install the entry point that makes ParlAI find them."""
 
 from pathlib import Path
 
@@ -9,13 +9,12 @@ FOLDERS = {"parlai_kg": "parlai_kg", **{f"parlai_kg.{name}": name for name in ("
 
 
 class BuildWithHook(build_py):
-    """Put a .pth file at the root of the wheel, editable or not."""
+    """Put a .start file (PEP 829) at the root of the wheel, editable or not."""
 
     def run(self) -> None:
         super().run()
         root = self.get_finalized_command("install").install_lib if self.editable_mode else self.build_lib
-        # Python runs .pth files by name, so this one follows the `__editable__` file that makes the import work.
-        Path(root, "parlai_kg.pth").write_text("import parlai_kg.hook; parlai_kg.hook.install()\n")
+        Path(root, "parlai_kg.start").write_text("parlai_kg.hook:install\n")
 
 
 def packages(name: str, folder: str) -> list[str]:

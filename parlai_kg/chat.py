@@ -6,10 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+lazy from parlai.core.agents import create_agent
+lazy from parlai.core.message import Message
+lazy from parlai.scripts.interactive import setup_args
+
 from parlai_kg.errors import KgError
 from parlai_kg.knowledge.messages import SILENCE, label_of
 from parlai_kg.knowledge.past import REACH
 from parlai_kg.knowledge.sentences import split_sentences
+lazy from parlai_kg.agents.grounded import GroundedAgent
 
 CHAT_MODEL = "zoo:kg/chat/model"
 GROUNDS = ("sources", "selected_knowledge", "triples")
@@ -20,7 +25,7 @@ Reply = dict[str, Any]
 class Question(NamedTuple):
     """A message that waits for its reply."""
 
-    conversation: "Conversation"
+    conversation: Conversation
     text: str
     fields: Mapping[str, Any] = {}
     candidates: int = 1
@@ -35,10 +40,6 @@ class Bot:
 
         With neither a file nor a `model` flag, it is the shipped chat model.
         """
-        from parlai.core.agents import create_agent
-
-        from parlai_kg.agents.grounded import GroundedAgent
-
         if model_file or "model" not in flags:
             flags["model_file"] = _existing(str(model_file or CHAT_MODEL), needs_options="model" not in flags)
         self.agent = create_agent(_options(arguments, flags), requireModelExists=True)
@@ -51,7 +52,7 @@ class Bot:
 
     def conversation(
         self, topic: str = "", history: Sequence[str] = (), knowledge: str = "", *, exact: bool = True
-    ) -> "Conversation":
+    ) -> Conversation:
         """`history` is what was said already: the user, the bot, the user, and so on, ending with the bot.
 
         `knowledge` is a text whose sentences are candidates at every turn. Unless `exact`, CNTF's memory is rebuilt
@@ -137,8 +138,6 @@ class Conversation:
     def _replay(self) -> None:
         """Nothing is generated. For our agents, only an exchange that leaves more than its text needs the selector
         and the model: the last, whose knowledge the next turn reads, and those that make CNTF's memory."""
-        from parlai.core.message import Message
-
         agent, window = self.agent, self.bot.window
         scored = len(self._past) if window and self.exact else max(1, 2 * window)
         for number, fields in enumerate(self._past):
@@ -188,8 +187,6 @@ def _existing(model_file: str, *, needs_options: bool) -> str:
 
 
 def _options(arguments: Sequence[str], flags: Mapping[str, Any]) -> Any:
-    from parlai.scripts.interactive import setup_args
-
     name, parser = flags.get("model_file") or flags["model"], setup_args()
 
     def refuse(reason: object) -> NoReturn:  # ParlAI would print all of its help, and exit.

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
+lazy import torch
+lazy from safetensors.torch import save_file
 
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic, remove_drafts
@@ -16,8 +18,6 @@ VERSION = 1
 
 def save(path: str | Path, contents: dict[str, Any]) -> None:
     """Store nested dictionaries and lists of tensors and JSON values."""
-    from safetensors.torch import save_file
-
     tensors: dict[str, Any] = {}
     header = json.dumps({"version": VERSION, **_flatten(contents, "", tensors)})
     remove_drafts(path)
@@ -33,8 +33,6 @@ def save(path: str | Path, contents: dict[str, Any]) -> None:
 
 def _flatten(value: Any, name: str, tensors: dict[str, Any]) -> Any:
     """Not a closure, which by calling itself would keep every tensor alive until the cycle collector ran."""
-    import torch
-
     if isinstance(value, torch.Tensor):
         tensors[name] = value.detach().cpu().contiguous()
         return {"$tensor": name}

@@ -7,13 +7,11 @@ critics take several, through a gradient of a gradient.
 import os
 import random
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
-
-T = TypeVar("T")
 
 
 def rank() -> int:
@@ -34,7 +32,7 @@ def own_seed(*parts: object) -> int:
     return random.Random(str((rank(), *parts))).getrandbits(32)
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Each rank's `value`, in their order."""
     values: list[Any] = [value] * ranks()
     if ranks() > 1:

@@ -8,20 +8,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+lazy import platformdirs
+lazy from bs4 import UnicodeDammit
+
 from parlai_kg.errors import KgError
 
 
 def home() -> Path:
     """The folder for the ConceptNet index, spaCy's models and every cache."""
-    import platformdirs
-
     return Path(os.environ.get("PARLAI_KG_HOME") or platformdirs.user_cache_dir("parlai-kg")).expanduser()
 
 
 def read_text(path: str | Path) -> str:
     """A user's text file, in UTF-8, UTF-16 or Windows-1252, with every line ending as `\\n`."""
-    from bs4 import UnicodeDammit
-
     try:
         data = Path(path).expanduser().read_bytes()
     except OSError as error:

@@ -1,15 +1,17 @@
 """The import hook that gives our agents and tasks their short names in ParlAI, wherever ParlAI is installed.
 
-A .pth file runs `install` at every start of Python, so this module imports nothing until ParlAI itself is imported.
+A .start file runs `install` at every start of Python, so this module imports nothing until ParlAI itself is imported.
 """
 
 import sys
+lazy from contextlib import nullcontext
+lazy from importlib import import_module
+lazy from importlib.machinery import ModuleSpec, PathFinder
+lazy from importlib.util import find_spec
+lazy from types import ModuleType
+lazy from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
-    from typing import Any
+lazy from parlai_kg.patches import CONTEXTS, PATCHES
 
 NAMES = {
     "agents": ("cntf", "dual_wgan", "kg_baseline"),
@@ -21,15 +23,9 @@ class Finder:
     """Serves `parlai.agents.cntf` from `parlai_kg.agents.cntf`, and patches ParlAI's modules as they load."""
 
     @staticmethod
-    def find_spec(name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
+    def find_spec(name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not name.startswith("parlai."):
             return None
-        from contextlib import nullcontext
-        from importlib.machinery import ModuleSpec, PathFinder
-        from importlib.util import find_spec
-
-        from parlai_kg.patches import CONTEXTS, PATCHES
-
         _, kind, *rest = name.split(".")
         if rest and rest[0] in NAMES.get(kind, ()):
             return ModuleSpec(name, Alias) if find_spec(Alias.ours(name)) else None  # type: ignore[arg-type]
@@ -38,7 +34,7 @@ class Finder:
         loader: Any = spec.loader
         run = loader.exec_module
 
-        def run_and_patch(module: "ModuleType") -> None:
+        def run_and_patch(module: ModuleType) -> None:
             with CONTEXTS.get(name, nullcontext)():
                 run(module)
             for patch in PATCHES[name]:
@@ -56,13 +52,11 @@ class Alias:
         return "parlai_kg" + name.removeprefix("parlai")
 
     @staticmethod
-    def create_module(spec: "ModuleSpec") -> None:
+    def create_module(spec: ModuleSpec) -> None:
         return None
 
     @staticmethod
-    def exec_module(module: "ModuleType") -> None:
-        from importlib import import_module
-
+    def exec_module(module: ModuleType) -> None:
         sys.modules[module.__name__] = import_module(Alias.ours(module.__name__))
 
 

@@ -5,15 +5,15 @@ import importlib.util
 import sys
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from filelock import FileLock
+lazy import rattler
+lazy import rattler.package_streaming
+lazy import spacy
+lazy from spacy.language import Language
 
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic, home
-
-if TYPE_CHECKING:
-    from spacy.language import Language
 
 VERSION = "3.8.0"
 
@@ -34,18 +34,13 @@ def model_folder(name: str = "en_core_web_sm") -> Path:
 
 
 @cache
-def english() -> "Language":
+def english() -> Language:
     """The small English pipeline: tags, lemmas, parse and named entities."""
-    import spacy
-
     return spacy.load(model_folder())
 
 
 async def _fetch(name: str, target: Path) -> None:
     """Download the model's package, which rattler checks against the channel's checksum, and keep the model."""
-    import rattler
-    import rattler.package_streaming
-
     print(f"Fetching spaCy's {name} from conda-forge", file=sys.stderr)
     prefix, downloads = target.with_name("prefix"), target.with_name("downloads")
     try:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from datetime import timedelta
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -19,12 +19,11 @@ import torch.distributed as dist
 from parlai_kg.distributed import gather, local_rank
 from parlai_kg.errors import KgError
 
-T = TypeVar("T")
 PATIENCE = timedelta(hours=6)
 """How long ranks wait for a live one, which may be building a large corpus's triples."""
 
 
-def launch(work: Callable[[], T], count: int | None, gpus: int, preload: list[str]) -> T:
+def launch[T](work: Callable[[], T], count: int | None, gpus: int, preload: list[str]) -> T:
     """Run `work` on `count` ranks, by default one for each GPU or else two. It is pickled, and so is its result."""
     if dist.is_torchelastic_launched():
         _check(int(os.environ["LOCAL_WORLD_SIZE"]), gpus, "--nproc-per-node")
@@ -108,7 +107,7 @@ def _end_with_parent() -> None:
     os._exit(1)
 
 
-def _as_member(work: Callable[[], T], gpus: int, store: dist.Store | None = None) -> T:
+def _as_member[T](work: Callable[[], T], gpus: int, store: dist.Store | None = None) -> T:
     """Without a `store`, ranks meet where torchrun says."""
     if os.environ["LOCAL_WORLD_SIZE"] == os.environ["WORLD_SIZE"]:
         for library in ("GLOO", "NCCL"):

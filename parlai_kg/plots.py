@@ -5,13 +5,11 @@ import html
 import io
 import math
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from parlai_kg.statistics import Estimate
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 _ACROSS = 4
 _MUTED, _STRONG = "#7c8594", "#1f5fbf"
@@ -22,9 +20,7 @@ def _plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _panels(titles: Sequence[str], height: float, *, sharey: bool, margin: float = 0) -> tuple["Figure", list["Axes"]]:
-    from matplotlib.figure import Figure
-
+def _panels(titles: Sequence[str], height: float, *, sharey: bool, margin: float = 0) -> tuple[Figure, list[Axes]]:
     across = min(len(titles), _ACROSS)
     down = math.ceil(len(titles) / across)
     figure = Figure(figsize=(3.1 * across + margin, height * down), layout="constrained")
@@ -38,7 +34,7 @@ def _panels(titles: Sequence[str], height: float, *, sharey: bool, margin: float
     return figure, axes[: len(titles)]
 
 
-def interval_plot(panels: Mapping[str, Mapping[str, Estimate]], muted: Sequence[str] = ()) -> "Figure":
+def interval_plot(panels: Mapping[str, Mapping[str, Estimate]], muted: Sequence[str] = ()) -> Figure:
     """`panels[measure][system]` as a dot on its interval. The `muted` systems, such as baselines, are grey."""
     names = list(dict.fromkeys(name for estimates in panels.values() for name in estimates))
     margin = 0.08 * max(map(len, names))
@@ -54,7 +50,7 @@ def interval_plot(panels: Mapping[str, Mapping[str, Estimate]], muted: Sequence[
     return figure
 
 
-def curve_plot(panels: Mapping[str, Mapping[str, Sequence[tuple[float, float]]]], x_label: str) -> "Figure":
+def curve_plot(panels: Mapping[str, Mapping[str, Sequence[tuple[float, float]]]], x_label: str) -> Figure:
     """`panels[measure][system]` is a line through (x, y) points."""
     names = list(dict.fromkeys(name for curves in panels.values() for name in curves))
     figure, axes = _panels(list(panels), 2.6, sharey=False, margin=1 + 0.08 * max(map(len, names)))
@@ -67,7 +63,7 @@ def curve_plot(panels: Mapping[str, Mapping[str, Sequence[tuple[float, float]]]]
     return figure
 
 
-def html_image(figure: "Figure", description: str) -> str:
+def html_image(figure: Figure, description: str) -> str:
     """An `<img>` that holds the figure as SVG."""
     svg = io.BytesIO()
     figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -66,7 +66,7 @@ class Resampler:
 
     def swap_test(self, first: ArrayLike, second: ArrayLike, statistic: Statistic) -> float:
         """The two-sided p of two systems' difference, if each cluster's rows could as well have been the other's."""
-        a, b, gaps = np.sum(first, axis=0), np.sum(second, axis=0), self.totals(np.subtract(second, first))
+        a, b, gaps = _summed(first), _summed(second), self.totals(np.subtract(second, first))
         random = np.random.default_rng(self._seed)
         moved = np.concatenate([random.integers(2, size=(n, self.size), dtype=bool) @ gaps for n in self._blocks()])
         swapped = np.abs(statistic(a + moved) - statistic(b - moved))
@@ -87,9 +87,13 @@ class Resampler:
         return (min(_BLOCK, self._resamples - done) for done in range(0, self._resamples, _BLOCK))
 
 
+def _summed(rows: ArrayLike) -> np.ndarray:
+    return np.asarray(rows).sum(0)
+
+
 def bootstrap(rows: ArrayLike, clusters: Sequence[Hashable], statistic: Statistic = ratio) -> Estimate:
     resampler = Resampler(clusters)
-    return resampler.estimate(float(statistic(np.sum(rows, axis=0))), statistic(resampler.bootstrap_sums(rows)))
+    return resampler.estimate(float(statistic(_summed(rows))), statistic(resampler.bootstrap_sums(rows)))
 
 
 def paired_test(
@@ -97,7 +101,7 @@ def paired_test(
 ) -> Comparison:
     """`first` minus `second`, on the same items. The test swaps the two systems' rows a cluster at a time."""
     resampler = Resampler(clusters)
-    observed = float(statistic(np.sum(first, axis=0)) - statistic(np.sum(second, axis=0)))
+    observed = float(statistic(_summed(first)) - statistic(_summed(second)))
     resampled = statistic(resampler.bootstrap_sums(first)) - statistic(resampler.bootstrap_sums(second))
     return Comparison(resampler.estimate(observed, resampled), resampler.swap_test(first, second, statistic))
 

@@ -13,6 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table as Grid
+lazy from rich.text import Text
+
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic
 
@@ -72,11 +77,6 @@ def _one_line(text: str) -> str:
 
 
 def to_terminal(tables: Sequence[Table], colour: bool = False) -> str:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table as Grid
-    from rich.text import Text
-
     def text(cell: Cell) -> Text:
         figure, _, interval = _shown(cell, _one_line, "{}", "{}\n{}").partition("\n")
         bold = isinstance(cell, Number) and cell.bold

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import IO
 
 import numpy as np
+lazy from spacy.strings import StringStore
+lazy from spacy.vectors import Vectors
 
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
@@ -79,8 +81,6 @@ def _read_glove(lines: IO[str], name: str, words: Collection[str] | None) -> dic
 
 class _SpacyVectors(Mapping[str, np.ndarray]):
     def __init__(self) -> None:
-        from spacy.vectors import Vectors
-
         self.table = Vectors().from_disk(model_folder(SPACY_VECTORS) / "vocab", exclude=["strings"])
 
     def __getitem__(self, word: str) -> np.ndarray:
@@ -93,7 +93,5 @@ class _SpacyVectors(Mapping[str, np.ndarray]):
         return self.table.n_keys
 
     def __iter__(self) -> Iterator[str]:
-        from spacy.strings import StringStore
-
         strings = StringStore().from_disk(model_folder(SPACY_VECTORS) / "vocab" / "strings.json")
         return (strings[key] for key in self.table.keys())  # noqa: SIM118

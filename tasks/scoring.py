@@ -32,12 +32,12 @@ class CorpusMetric(Metric):
         """Over several tasks, as ParlAI's own F1 is."""
         return True
 
-    def __add__(self, other: "CorpusMetric | None") -> "CorpusMetric":
+    def __add__(self, other: CorpusMetric | None) -> CorpusMetric:
         if other is None:
             return self
         if isinstance(self.counts, Variety) or isinstance(other.counts, Variety):
             return CorpusMetric(self.name, operator.add(self.counts, other.counts))
-        return CorpusMetric(self.name, tuple(map(operator.add, self.counts, other.counts)))
+        return CorpusMetric(self.name, tuple(map(operator.add, self.counts, other.counts, strict=True)))
 
     def value(self) -> float:
         if isinstance(self.counts, Variety):

@@ -6,6 +6,9 @@ from pathlib import Path
 
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
+lazy from parlai_kg.conceptnet.graph import default_path
+lazy from parlai_kg.conceptnet.indexing import index
+lazy from parlai_kg.conceptnet.sources import OFFICIAL_DUMP, read_edges
 
 
 @dataclass(frozen=True)
@@ -30,10 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from parlai_kg.conceptnet.graph import default_path
-    from parlai_kg.conceptnet.indexing import index
-    from parlai_kg.conceptnet.sources import OFFICIAL_DUMP, read_edges
-
     flags = IndexFlags.read(vars(args))
     source = OFFICIAL_DUMP if args.source is None else args.source
     out = Path(flags.out).expanduser() if flags.out else default_path()

@@ -24,6 +24,8 @@ from parlai_kg.plots import html_image
 from parlai_kg.report.replies import accept_parlai_flags
 from parlai_kg.tables import add_output_arguments, emit, to_html
 from parlai_kg.web.address import Address, listen, url_of
+lazy from parlai_kg.crowd.server import PROLIFIC_QUERY, study_app
+lazy from parlai_kg.web import serving
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -123,9 +125,6 @@ def create(args: argparse.Namespace) -> None:
 
 def serve(args: argparse.Namespace) -> None:
     """Serve a study to its raters, and print their links and yours."""
-    from parlai_kg.crowd.server import PROLIFIC_QUERY, study_app
-    from parlai_kg.web import serving
-
     links, shift, study = Links.read(vars(args)), Shift.read(vars(args)), Study(args.study)
     listener = listen(Address.read(vars(args)))
     app = study_app(study, shift, responders(study.systems), links.prolific)

@@ -8,6 +8,9 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
+lazy from parlai.core.script import superscript_main
+lazy from parlai.utils.logging import logger
+
 from parlai_kg.chat import CHAT_MODEL
 from parlai_kg.corpora.demo import DOCUMENTS
 
@@ -33,9 +36,6 @@ def run(args: argparse.Namespace) -> None:
 
 def _parlai(command: str, *paths: str | Path) -> None:
     """In this process, since ParlAI takes seconds to import."""
-    from parlai.core.script import superscript_main
-    from parlai.utils.logging import logger
-
     arguments = [*command.split(), *map(str, paths)]
     print(f"\n$ parlai {shlex.join(arguments)}", flush=True)
     logger.setLevel("ERROR")  # ParlAI would list all of its options.

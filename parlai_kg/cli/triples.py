@@ -7,17 +7,17 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from tqdm import tqdm
 
 from parlai_kg.corpora.jsonl import Entry, read_entries
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic
 from parlai_kg.flags import Flags, flag, flag_name
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
-
-if TYPE_CHECKING:
-    from parlai_kg.triples.builder import TripleBuilder
-    from parlai_kg.triples.views import View
+lazy from parlai_kg.triples.builder import TripleBuilder
+lazy from parlai_kg.triples.drawing import to_html
+lazy from parlai_kg.triples.views import View, views
 
 MAX_DRAWN_REPLIES = 2000
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -38,12 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from tqdm import tqdm
-
-    from parlai_kg.triples.builder import TripleBuilder
-    from parlai_kg.triples.drawing import to_html
-    from parlai_kg.triples.views import views
-
     output = OutputFlags.read(vars(args))
     entries = read_entries(args.file)[: output.first]
     page = _page_path(output.html, args.file, entries) if output.html else None
@@ -77,14 +71,14 @@ def _page_path(out: str, source: str, entries: Sequence[Entry]) -> Path:
     return page
 
 
-def _setting(builder: "TripleBuilder") -> str:
+def _setting(builder: TripleBuilder) -> str:
     flags = " ".join(f"{flag_name(name)} {value}" for name, value in builder.settings.as_dict().items())
     sources = "".join(f"; {name.replace('_', ' ')} {value}" for name, value in builder.provenance.items() if value)
     leak = ". These triples saw the answer." if builder.settings.triple_scope == "whole-dialogue" else ""
     return f"Setting: {flags}{sources}{leak}"
 
 
-def _readable(number: int, entry: Entry, seen: Sequence["View"]) -> Iterator[str]:
+def _readable(number: int, entry: Entry, seen: Sequence[View]) -> Iterator[str]:
     before, last = {view.message: view for view in seen}, seen[-1]
     yield f"Dialogue {number}" + (f": {entry.dialogue.topic}" if entry.dialogue.topic else "")
     for utterance, parts in zip(entry.dialogue.utterances, entry.parts, strict=True):
@@ -99,7 +93,7 @@ def _readable(number: int, entry: Entry, seen: Sequence["View"]) -> Iterator[str
     yield ""
 
 
-def _known(view: "View", entry: Entry) -> Iterator[str]:
+def _known(view: View, entry: Entry) -> Iterator[str]:
     """What the next reply is given. Triples that share a head and a relation share a line."""
     for name, mentions in view.chains:
         yield f"    | chain {name}: {', '.join(entry.contents[message][start:end] for message, start, end in mentions)}"

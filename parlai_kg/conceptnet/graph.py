@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from safetensors.numpy import save
 
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic, home
@@ -91,14 +92,12 @@ class Graph:
         return edges
 
     def save(self, path: Path) -> None:
-        from safetensors.numpy import save
-
         about = {"format": FORMAT, "version": str(VERSION), "about": json.dumps(self._about)}
         with atomic(path) as draft:
             draft.write_bytes(save(self._arrays, about))
 
     @classmethod
-    def open(cls, path: Path) -> "Graph":
+    def open(cls, path: Path) -> Graph:
         """Map an index. The safetensors library would copy the arrays, so we read its header ourselves."""
         build = "parlai-kg conceptnet build" + ("" if path == default_path() else f" [PATH] --out {path}")
         if not path.exists():

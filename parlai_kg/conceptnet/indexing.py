@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+lazy import wordfreq
 
 from parlai_kg.conceptnet.graph import DTYPES, Edge, Graph, default_path, normalize
 from parlai_kg.conceptnet.table import table_edges
@@ -90,8 +91,6 @@ def _sort(numbers: dict[str, int]) -> tuple[list[str], np.ndarray]:
 
 def _frequencies(terms: list[str]) -> np.ndarray:
     """How often people use each term. A phrase counts as a tenth of its rarest word."""
-    import wordfreq
-
     known = wordfreq.get_frequency_dict("en", "small")  # Down to one in a million.
 
     def frequency(term: str) -> float:

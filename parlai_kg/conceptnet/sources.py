@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
+lazy import requests
+lazy import urllib3
 
 from parlai_kg.conceptnet.graph import Edge
 from parlai_kg.conceptnet.table import table_edges
@@ -51,9 +53,6 @@ def read_edges(source: str) -> Iterator[Edge]:
 
 def _download(url: str) -> Iterator[Edge]:
     """The dump is indexed as it arrives and never stored. Its gzip checksum is verified at the end."""
-    import requests
-    import urllib3
-
     try:
         with requests.get(url, stream=True, timeout=60, headers={"Accept-Encoding": "identity"}) as response:
             response.raise_for_status()
@@ -91,7 +90,7 @@ def _assertions(lines: Iterable[bytes], source: str) -> Iterator[Edge]:
             if head.startswith(_ENGLISH) and tail.startswith(_ENGLISH):
                 weight = float(json.loads(details.decode()).get("weight", 1))
                 yield Edge(head.split(b"/")[3].decode(), relation[3:].decode(), tail.split(b"/")[3].decode(), weight)
-        except (ValueError, TypeError, AttributeError):
+        except ValueError, TypeError, AttributeError:
             if line.strip():
                 raise KgError(
                     f"{source}, line {number}: not a ConceptNet assertion (five columns between tabs, the last JSON)."

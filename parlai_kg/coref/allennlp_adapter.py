@@ -13,15 +13,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from spacy.tokens import Doc
 
 from parlai_kg.coref.base import TOPIC, Link, Mention
 from parlai_kg.errors import KgError
 from parlai_kg.language import english
 from parlai_kg.triples.settings import AllenNlpPaths
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
 
 CHILD = Path(__file__).with_name("allennlp_child.py")
 LOAD_SECONDS = 600
@@ -67,7 +66,7 @@ class AllenNlpResolver:
             digest = hashlib.sha256(f"{size}".encode() + file.read() + Path(__file__).read_bytes() + CHILD.read_bytes())
         return f"allennlp-{digest.hexdigest()[:12]}"
 
-    def start(self, topic: str = "") -> "_Tracker":
+    def start(self, topic: str = "") -> _Tracker:
         return _Tracker(self, topic)
 
     def clusters(self, sentences: list[list[str]]) -> Clusters:
@@ -137,7 +136,7 @@ class _Tracker:
         self._topic = _tokens(english()(topic[: 4 * WINDOW]), TOPIC) if topic else []
         self._past: deque[_Token] = deque(maxlen=WINDOW)
 
-    def add(self, utterance: "Doc") -> list[Link]:
+    def add(self, utterance: Doc) -> list[Link]:
         tokens, links = _tokens(utterance, self._message), []
         for start in range(0, len(tokens), WINDOW):
             known, new = [*self._topic, *self._past], tokens[start : start + WINDOW]
@@ -162,7 +161,7 @@ class _Tracker:
         return links
 
 
-def _tokens(doc: "Doc", message: int) -> list[_Token]:
+def _tokens(doc: Doc, message: int) -> list[_Token]:
     return [
         _Token(token.text, Mention(message, token.idx, token.idx + len(token)), bool(token.is_sent_start))
         for token in doc

@@ -1,9 +1,9 @@
 """What every resolver offers."""
 
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from collections.abc import Hashable
+from typing import NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
+lazy from spacy.tokens import Doc
 
 TOPIC = -1
 """The `message` of a mention that is the dialogue's topic."""
@@ -25,11 +25,11 @@ class Link(NamedTuple):
 class Tracker(Protocol):
     """One dialogue's state."""
 
-    def add(self, utterance: "Doc") -> list[Link]:
+    def add(self, utterance: Doc) -> list[Link]:
         """Resolve the next utterance, once. Each link leads from a mention in it to an earlier one, in text order."""
 
 
-class Resolver(Protocol):
+class Resolver(Hashable, Protocol):
     @property
     def fingerprint(self) -> str:
         """Changes whenever the links could: part of the cache key and of a figure's setting."""

@@ -4,13 +4,13 @@ import hashlib
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from parlai_kg.coref.base import Tracker
 from parlai_kg.errors import KgError
-
-if TYPE_CHECKING:
-    from parlai_kg.coref.lexicon import Lexicon
+lazy from parlai_kg.coref.lexicon import Lexicon
+lazy from parlai_kg.coref.network import load_model
+lazy from parlai_kg.coref.reader import Reader
+lazy from parlai_kg.coref.tracker import RankingTracker
 
 RULES = ("lexicon", "titles", "names", "phrases", "tags", "reader", "pairs", "network", "tracker")
 """The modules whose code decides the links."""
@@ -31,15 +31,9 @@ class BuiltinResolver:
         return f"builtin-{digest.hexdigest()[:12]}"
 
     @property
-    def lexicon(self) -> "Lexicon":
-        from parlai_kg.coref.network import load_model
-
+    def lexicon(self) -> Lexicon:
         return load_model(self._weights)[0]
 
     def start(self, topic: str = "") -> Tracker:
-        from parlai_kg.coref.network import load_model
-        from parlai_kg.coref.reader import Reader
-        from parlai_kg.coref.tracker import RankingTracker
-
         lexicon, network = load_model(self._weights)
         return RankingTracker(Reader(lexicon, topic), network)

@@ -28,7 +28,7 @@ class Word(NamedTuple):
     def person(self) -> bool:
         return self.classes[:6].sum() > 0.5
 
-    def as_common_noun(self) -> "Word":
+    def as_common_noun(self) -> Word:
         """Rare words all look like surnames, so in a common noun that guess tells only that it is some thing."""
         classes = self.classes.copy()
         classes[CLASSES.index("thing")] += classes[2]

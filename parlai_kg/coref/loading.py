@@ -1,17 +1,13 @@
 """Resolvers by name."""
 
-from typing import TYPE_CHECKING
+lazy from spacy.tokens import Doc
 
 from parlai_kg.coref.allennlp_adapter import AllenNlpResolver
 from parlai_kg.coref.base import Link, Resolver
 from parlai_kg.coref.builtin import BuiltinResolver
 from parlai_kg.errors import KgError
 from parlai_kg.triples.settings import AllenNlpPaths
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
-
-    from parlai_kg.coref.lexicon import Lexicon
+lazy from parlai_kg.coref.lexicon import Lexicon
 
 
 class NoResolver:
@@ -19,14 +15,14 @@ class NoResolver:
 
     fingerprint = "none"
 
-    def start(self, topic: str = "") -> "NoResolver":
+    def start(self, topic: str = "") -> NoResolver:
         return self
 
-    def add(self, utterance: "Doc") -> list[Link]:
+    def add(self, utterance: Doc) -> list[Link]:
         return []
 
 
-def shipped_lexicon() -> "Lexicon":
+def shipped_lexicon() -> Lexicon:
     """The word tables that `names.NameBook` needs, under any resolver. They are read once."""
     return BuiltinResolver().lexicon
 

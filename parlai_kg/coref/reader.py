@@ -51,7 +51,7 @@ class Node:
     governor: str
     tags: list[str]
     dense: np.ndarray  # (DENSE_SIZE,): three rows of classes, the outline, the head's vector, the context's vector
-    same_as: "Node | None" = None
+    same_as: Node | None = None
     """What the syntax says it is, as in "the director, Ang Lee" or "Heat is a thriller"."""
 
     @property

@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+lazy from parlai.scripts.interactive import setup_args
+
 from parlai_kg.chat import Bot, Conversation
 from parlai_kg.crowd.study import System
 from parlai_kg.errors import KgError
@@ -25,8 +27,6 @@ def chat_system(
     The model takes those of `flags` that it knows, which must include the `unclaimed`: those that the task does not.
     """
     with parlai_to_stderr():
-        from parlai.scripts.interactive import setup_args
-
         parser, arguments = setup_args(), ["--model-file", system.source, *flags]
         parser.add_extra_args(arguments)
         opt, unknown = parser.parse_and_process_known_args(arguments)

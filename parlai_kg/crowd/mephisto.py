@@ -72,7 +72,7 @@ def import_results(study: Study, path: Path) -> Counter[str]:
                     raise KgError(f"{path}, line {line}: this is no result of a task exported from {study.path}.")
                 worker, pages, answers = str(unit["worker"]), [int(page) for page in unit["pages"]], unit["answers"]
                 key = f"mephisto {unit['unit']}"
-            except (KeyError, TypeError, ValueError):
+            except KeyError, TypeError, ValueError:
                 raise KgError(f"{path}, line {line}: not a line of the results.jsonl that run.py writes.") from None
             if not db.execute("INSERT OR IGNORE INTO study VALUES (?, 'null')", (key,)).rowcount:
                 outcome["units imported before"] += 1
@@ -80,7 +80,7 @@ def import_results(study: Study, path: Path) -> Counter[str]:
             db.execute("SAVEPOINT unit")
             try:
                 outcome += _add_unit(study, db, worker, pages, answers)
-            except (Refusal, TypeError, ValueError, AttributeError):  # A worker's browser can send anything.
+            except Refusal, TypeError, ValueError, AttributeError:  # A worker's browser can send anything.
                 db.execute("ROLLBACK TO unit")
                 outcome[f"unit of {worker} on line {line} left out, as its answers are malformed"] += 1
             db.execute("RELEASE unit")

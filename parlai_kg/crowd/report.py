@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.figure import Figure
 
 from parlai_kg.crowd.analysis import Agreement, Analysis, Difference
 from parlai_kg.crowd.ratings import Ratings
@@ -12,9 +14,6 @@ from parlai_kg.plots import interval_plot
 from parlai_kg.report.layout import describe
 from parlai_kg.statistics import Estimate
 from parlai_kg.tables import Cell, Number, Table
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 VERSION = 1
 ALL = "all"
@@ -41,7 +40,7 @@ class Report:
             tables.append(Table("Excluded raters", ["Rater", "From", "Reason"], self.ratings.excluded))
         return tables
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         panels: dict[str, dict[str, Estimate]] = defaultdict(dict)
         for scale, heading in zip(self.ratings.scales, self.headings, strict=True):
             for split, analysis in self.splits.items():

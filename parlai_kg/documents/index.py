@@ -11,6 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+lazy from tqdm import tqdm
+
 from parlai_kg.dialogue import Sentence
 from parlai_kg.documents import store
 from parlai_kg.documents.blocks import SHOWN, Unreadable, clean, some
@@ -20,6 +22,7 @@ from parlai_kg.documents.store import Reading
 from parlai_kg.documents.terms import terms
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic
+lazy from parlai_kg.documents.reading import read_file
 
 MAX_SENTENCES = 1_000_000
 MAX_TEXT_BYTES = 200_000_000
@@ -64,7 +67,7 @@ class Documents:
         return len(self._contents.texts)
 
     def __iter__(self) -> Iterator[Sentence]:
-        return map(Sentence, *self._contents[:3])
+        return map(Sentence, *self._contents[:3], strict=True)
 
     def __getitem__(self, number: int) -> Sentence:
         texts, titles, sources, _ = self._contents
@@ -167,8 +170,6 @@ class Documents:
 
 
 def _sentences(folder: Path, name: str, kind: str, problems: list[str], limit: int) -> list[Sentence]:
-    from parlai_kg.documents.reading import read_file  # A stored index opens without the parsers.
-
     try:
         sentences = list(islice(read_file(folder / name, name, kind, problems), limit))
     except (Unreadable, OSError) as error:
@@ -192,8 +193,6 @@ _title_row = lru_cache(maxsize=16)(_row)
 def _progress(unread: dict[str, str]) -> Iterable[tuple[str, str]]:
     if not unread:
         return ()
-    from tqdm import tqdm
-
     return tqdm(unread.items(), "Reading documents", unit=" files", delay=2, leave=False, disable=None)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
 
+lazy from wordfreq import zipf_frequency
+
 from parlai_kg.documents.blocks import ITEM, MINOR_HEADING, PARAGRAPH, Block, Document, Piece, clean, table_rows
 from parlai_kg.documents.terms import STOP_WORDS
 from parlai_kg.knowledge.sentences import BULLET, FIELD, is_finished, unwrap
@@ -119,8 +121,6 @@ def _mend(line: Piece, following: Piece) -> tuple[Piece, Piece]:
 
 def _is_compound(head: str, tail: str) -> bool:
     """Whether the hyphen belongs to the word, as in well-known, or only to the line's end, as in warran-ty."""
-    from wordfreq import zipf_frequency
-
     if not (head + tail).isalpha() or (tail[:1].isupper() and not head.isupper()):
         return True
     whole, first, second = (zipf_frequency(word, "en") for word in (head + tail, head, tail))

@@ -19,6 +19,8 @@ from parlai_kg.triples.builder import DialogueState, TripleBuilder
 from parlai_kg.triples.cache import digest
 from parlai_kg.triples.corpus import ReplyTriples
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
+lazy from parlai_kg.knowledge.learned import LearnedSelector
+lazy from parlai_kg.knowledge.tfidf import TfidfSelector
 
 
 class Grounder:
@@ -47,11 +49,7 @@ class Grounder:
     def selector(self) -> Selector:
         """Imported only now, so a run that selects nothing needs neither torch nor scikit-learn for it."""
         if self.learned:
-            from parlai_kg.knowledge.learned import LearnedSelector
-
             return LearnedSelector(self.documents)
-        from parlai_kg.knowledge.tfidf import TfidfSelector
-
         return TfidfSelector(self.documents)
 
     @cached_property

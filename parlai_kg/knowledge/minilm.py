@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from parlai_kg.errors import KgError
-from parlai_kg.models.pretrained.projection import packed, product
+from parlai_kg.models.products import packed, packed_linear
 
 EMBEDDER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 RERANKER = ("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
@@ -57,7 +57,8 @@ class MiniLm:
 
     def _encode(self, *texts: str) -> Encoding:
         """Half a surrogate pair would stop the tokenizer, and what lies far past `LONGEST` would slow it."""
-        return self.tokenizer.encode(*(text[: 20 * LONGEST].encode(errors="replace").decode() for text in texts))
+        first, *second = (text[: 20 * LONGEST].encode(errors="replace").decode() for text in texts)
+        return self.tokenizer.encode(first, pair=second[0] if second else None)
 
     def _states(self, encodings: Sequence[Encoding], *, first_only: bool = False) -> Iterator[tuple[int, Tensor]]:
         """Each text's row and its (tokens, SIZE) states, or only its first token's. The shortest text comes first."""
@@ -88,7 +89,7 @@ class MiniLm:
         return states.split(lengths)
 
     def _linear(self, name: str, inputs: Tensor) -> Tensor:
-        return product(inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
+        return packed_linear(inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
 
     def _norm(self, name: str, inputs: Tensor) -> Tensor:
         weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))

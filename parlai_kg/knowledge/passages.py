@@ -53,7 +53,7 @@ class Passage(NamedTuple):
     """What the sentence before speaks of, if this one opens with a pronoun."""
 
     @classmethod
-    def at(cls, sentences: Sentences, number: int) -> "Passage":
+    def at(cls, sentences: Sentences, number: int) -> Passage:
         sentence, before = sentences[number], list[str]()
         for earlier in map(sentences.__getitem__, range(number - 1, max(number - LOOK_BACK, 0) - 1, -1)):
             if page_of(earlier) != page_of(sentence) or is_heading(earlier):
@@ -120,7 +120,7 @@ class Pool:
         self._totals = self._weights.sum(0).clip(1e-6)
         pages = np.unique([page_of(each.sentence) for each in passages], return_inverse=True)[1]
         self.same_page = (pages[:, None] == pages).astype(np.float32)
-        self.pages = pages.max() + 1
+        self.pages = int(pages.max()) + 1
         self.scattered = max(sum(each.place == 0 for each in passages) - self.pages, 0) / size
         """Near zero where each page's sentences stand together, and near one where their places say nothing."""
         numbers = np.array([each.number for each in passages])

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+lazy from scipy.sparse import csr_matrix
 
 from parlai_kg.errors import KgError
 from parlai_kg.metrics.text import split_words
@@ -22,8 +23,6 @@ def best_constant(replies: Sequence[str]) -> str:
     Count "the second `it`" as a feature of its own. Two replies then have F1 = 2 * shared features / their lengths,
     so a table of features by length scores every reply exactly, without meeting each pair.
     """
-    from scipy.sparse import csr_matrix
-
     if not replies:
         raise KgError("The task has no training replies to choose a constant from. Give --constant-text.")
     features: dict[tuple[str, int], int] = {}

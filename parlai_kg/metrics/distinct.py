@@ -12,10 +12,10 @@ class Variety:
 
     __slots__ = ("_grams", "_parts", "total")
 
-    def __init__(self, grams: Collection[Hashable], total: int, parts: tuple["Variety", ...] = ()) -> None:
+    def __init__(self, grams: Collection[Hashable], total: int, parts: tuple[Variety, ...] = ()) -> None:
         self._grams, self.total, self._parts = grams, total, parts
 
-    def __add__(self, other: "Variety") -> "Variety":
+    def __add__(self, other: Variety) -> Variety:
         return Variety((), self.total + other.total, (self, other))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -55,5 +55,5 @@ class Embedder:
         cosines = words[: counts[0]] @ words.T / lengths / lengths[: counts[0], None]  # (label's words, all words)
         towards_label = np.add.reduceat(cosines.max(0), bounds[:-1]) / counts
         towards_reply = np.maximum.reduceat(cosines, bounds[:-1], axis=1).sum(0) / counts[0]
-        scores = map(Similarity, average, extrema, ((towards_label + towards_reply) / 2).tolist())
+        scores = map(Similarity, average, extrema, ((towards_label + towards_reply) / 2).tolist(), strict=True)
         return dict.fromkeys(replies, Similarity(0, 0, 0)) | dict(zip(texts, scores, strict=True))

@@ -17,7 +17,7 @@ _SENTENCE_END = re.compile(r"[.!?…][\s\"'\u201d\u2019)\]]*$")
 def repeats(reply: Text) -> bool:
     """A word twice in a row, or three words in a row twice."""
     words = reply.bare_tokens
-    return len(words.distinct(3)) < words.total(3) or any(map(operator.eq, words.items, words.items[1:]))
+    return len(words.distinct(3)) < words.total(3) or any(map(operator.eq, words.items, words.items[1:], strict=False))
 
 
 def unfinished(reply: Text) -> bool:

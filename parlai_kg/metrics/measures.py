@@ -22,7 +22,7 @@ class Scorer:
 
     def __init__(
         self,
-        measures: Sequence["Measure"],
+        measures: Sequence[Measure],
         rare_words: Callable[[], Collection[str]],
         vectors: Callable[[], Mapping[str, np.ndarray]],
     ) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 
 import numpy as np
+lazy from sacrebleu.metrics import BLEU
 
 from parlai_kg.metrics.text import Grams, split_words
 
@@ -67,8 +68,6 @@ def bleu_counts(reply: Grams, label: Grams) -> tuple[int, ...]:
 
 def corpus_bleu(sums: np.ndarray, order: int) -> np.ndarray:
     """sacreBLEU's unsmoothed score, from 0 to 1, for summed `bleu_counts` of shape (..., 10)."""
-    from sacrebleu.metrics import BLEU
-
     scores = [
         BLEU.compute_bleu(row[2:6], row[6:], row[0], row[1], smooth_method="none", max_ngram_order=order).score
         for row in np.rint(sums).astype(int).reshape(-1, sums.shape[-1]).tolist()

@@ -53,7 +53,7 @@ class Grams:
             self._repeated[order] = {gram: count for gram, count in Counter(self.grams(order)).items() if count > 1}
         return self._repeated[order]
 
-    def shared(self, other: "Grams", order: int) -> int:
+    def shared(self, other: Grams, order: int) -> int:
         """The n-grams that both have, each as often as the side with fewer has it."""
         if self is other:
             return self.total(order)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from parlai_kg.models import kernels
 from parlai_kg.models.packing import Layout, Steps, indices, pad
 from parlai_kg.models.precision import Preparing, in_fp32, working_type
+lazy from parlai_kg.models.kernels.multi_hop import MultiHop, Plan
 
 
 class Memory(NamedTuple):
@@ -26,16 +27,16 @@ class Memory(NamedTuple):
     """Where each row's values begin."""
 
     @classmethod
-    def of(cls, keys: Tensor, values: Tensor, texts: Sequence[Sequence[int]]) -> "Memory":
+    def of(cls, keys: Tensor, values: Tensor, texts: Sequence[Sequence[int]]) -> Memory:
         layout = Layout([len(text) for text in texts], keys.device)
         return cls(keys, values, pad(texts, keys.device), layout, layout.starts[:-1])
 
-    def select(self, rows: Sequence[int]) -> "Memory":
+    def select(self, rows: Sequence[int]) -> Memory:
         layout, slots = self.layout.select(rows)
         tokens = self.tokens[:, : layout.width].index_select(0, indices(rows, layout.device))
         return Memory(self.keys.index_select(0, slots), self.values, tokens, layout, [self.sources[n] for n in rows])
 
-    def unshared(self) -> "Memory":
+    def unshared(self) -> Memory:
         """With a value for each key."""
         starts = self.layout.starts[:-1]
         if self.sources == starts and len(self.values) == len(self.keys):
@@ -139,8 +140,6 @@ class MultiHopAttention(Preparing):
     def _by_kernels(
         self, queries: Tensor, sizes: list[int], memory: Memory, bonus: Tensor | None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        from parlai_kg.models.kernels.multi_hop import MultiHop, Plan
-
         learning = torch.is_grad_enabled()
         keys, values, _, layout, sources = memory.unshared() if learning else memory
         weights = self.prepared(working_type(layout.device), self._joined)

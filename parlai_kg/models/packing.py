@@ -85,7 +85,7 @@ class Layout(_Packing):
     def mean(self, packed: Tensor) -> Tensor:
         return self.sum(packed) / indices(self.lengths, self.device).clamp_min(1)[:, None]
 
-    def select(self, rows: Sequence[int]) -> tuple["Layout", Tensor]:
+    def select(self, rows: Sequence[int]) -> tuple[Layout, Tensor]:
         """The layout of `rows`, and the slots that fill it."""
         layout = Layout([self.lengths[row] for row in rows], self.device)
         return layout, indices(layout.runs([self.starts[row] for row in rows]), self.device)

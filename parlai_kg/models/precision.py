@@ -2,12 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import torch
 from torch import nn
-
-Made = TypeVar("Made")
 
 
 def working_type(device: torch.device) -> torch.dtype:
@@ -26,7 +24,7 @@ class Preparing(nn.Module):
 
     _prepared: tuple[list[nn.Parameter], list[Any], Any] | None = None
 
-    def prepared(self, dtype: torch.dtype, make: Callable[[torch.dtype], Made]) -> Made:
+    def prepared[Made](self, dtype: torch.dtype, make: Callable[[torch.dtype], Made]) -> Made:
         if self.training or torch.is_grad_enabled():
             self._prepared = None
             return make(dtype)

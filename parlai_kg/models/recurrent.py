@@ -10,6 +10,7 @@ from parlai_kg.models import kernels
 from parlai_kg.models.packing import Steps
 from parlai_kg.models.precision import Preparing, in_fp32, working_type
 from parlai_kg.models.products import linear
+lazy from parlai_kg.models.kernels.recurrence import Recurrence
 
 
 class Gru(nn.GRU, Preparing):
@@ -35,7 +36,5 @@ class Gru(nn.GRU, Preparing):
 
 
 def _direction(inputs: Tensor, steps: Steps, first: Tensor, weights: Sequence[Tensor]) -> Tensor:
-    from parlai_kg.models.kernels.recurrence import Recurrence
-
     for_input, for_state, input_bias, state_bias = weights
     return Recurrence.apply(steps.sizes, linear(inputs, for_input, input_bias), first.float(), for_state, state_bias)

@@ -11,9 +11,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy import numpy as np
+lazy import torch
+lazy from parlai.scripts.eval_model import eval_model
+lazy from parlai.scripts.train_model import TrainLoop
+lazy from parlai.utils import logging
+lazy from parlai.utils.distributed import override_print
+lazy from torch.nn.parallel import DistributedDataParallel
+
 from parlai_kg.errors import KgError
 from parlai_kg.patches.command import mistakes_named
 from parlai_kg.patches.registry import around, patches
+lazy from parlai_kg.distributed import gather, own_seed, rank, ranks
+lazy from parlai_kg.launch import launch
 
 PRELOADED = ["torch._dynamo", "pandas", "bs4", "parlai_kg.agents.grounded", "parlai_kg.tasks.teacher"]
 """What each rank would import for itself."""
@@ -31,10 +41,6 @@ def evaluate_on_ranks(module: Any) -> None:
 
 
 def _launch(script: Callable[[Any], Any], opt: Any) -> Any:
-    import torch
-
-    from parlai_kg.launch import launch
-
     gpus = 0 if opt.get("no_cuda") else torch.cuda.device_count()
     count = opt.get("override", {}).get("distributed_world_size", opt["distributed_world_size"] or None)
     if not gpus and opt["ddp_backend"] != "ddp":
@@ -45,13 +51,6 @@ def _launch(script: Callable[[Any], Any], opt: Any) -> Any:
 
 
 def _as_rank(script: Callable[[Any], Any], opt: Any, gpus: int) -> Any:
-    import numpy as np
-    import torch
-    from parlai.utils import logging
-    from parlai.utils.distributed import override_print
-
-    from parlai_kg.distributed import own_seed, rank, ranks
-
     gpu = torch.cuda.current_device() if gpus else -1
     opt.update(rank=rank(), distributed_world_size=ranks(), gpu=gpu, multiprocessing=True)
     opt["override"] = {**opt.get("override", {}), "gpu": gpu}  # Not the one in the model file.
@@ -68,7 +67,6 @@ def _as_rank(script: Callable[[Any], Any], opt: Any, gpus: int) -> Any:
 
 def _allow_cpu_replicas() -> None:
     """Stock agents name a GPU to DistributedDataParallel even when they have none."""
-    from torch.nn.parallel import DistributedDataParallel
 
     @around(DistributedDataParallel, "__init__")
     def _(original: Any, self: Any, module: Any, device_ids: Any = None, **kwargs: Any) -> None:
@@ -76,8 +74,6 @@ def _allow_cpu_replicas() -> None:
 
 
 def _train(opt: Any) -> Any:
-    from parlai.scripts.train_model import TrainLoop
-
     if opt.get("model_file"):
         _require_one_folder(Path(opt["model_file"]).parent)
     return TrainLoop(opt).train()
@@ -85,8 +81,6 @@ def _train(opt: Any) -> Any:
 
 def _require_one_folder(folder: Path) -> None:
     """Every rank reads the model back when training ends, which is too late to learn that it cannot."""
-    from parlai_kg.distributed import gather, rank
-
     with ExitStack() as stack:
         probe = ""
         try:
@@ -101,10 +95,6 @@ def _require_one_folder(folder: Path) -> None:
 
 
 def _evaluate(opt: Any) -> Any:
-    from parlai.scripts.eval_model import eval_model
-
-    from parlai_kg.distributed import rank, ranks
-
     if opt["num_examples"] > 0:  # Or each rank scores that many.
         opt["num_examples"] = len(range(rank(), opt["num_examples"], ranks())) or 1
     return eval_model(opt)

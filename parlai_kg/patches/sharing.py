@@ -4,6 +4,7 @@ from contextvars import ContextVar
 from typing import Any
 
 from parlai_kg.patches.registry import around, patches
+lazy from parlai_kg.distributed import gather, local_rank, rank, ranks
 
 _taking_turn = ContextVar("taking_turn", default=False)
 
@@ -11,15 +12,11 @@ _taking_turn = ContextVar("taking_turn", default=False)
 @patches("parlai.utils.distributed")
 def objects_without_cuda(module: Any) -> None:
     """Reports and timers travel between ranks in CUDA tensors, a byte at a time."""
-    from parlai_kg.distributed import gather
-
     module.all_gather_list = gather
 
 
 def _in_turn(original: Any, *args: Any, **kwargs: Any) -> Any:
     """The first rank calls, then the first of each other machine, then the rest, which so find everything built."""
-    from parlai_kg.distributed import gather, local_rank, rank, ranks
-
     if ranks() == 1 or _taking_turn.get():
         return original(*args, **kwargs)
     own = 2 if local_rank() else min(rank(), 1)
@@ -74,8 +71,6 @@ def ranks_with_no_dialogue(module: Any) -> None:
 
     @around(module, "create_task")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
-        from parlai_kg.distributed import rank
-
         world = original(*args, **kwargs)
         idle = rank() and isinstance(world, module.DynamicBatchWorld) and world.num_episodes() <= rank()
         return module.BatchWorld(world.opt, world.world) if idle else world

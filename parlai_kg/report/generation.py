@@ -12,6 +12,13 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+lazy import torch
+lazy from parlai.core.agents import create_agent, create_agent_from_shared
+lazy from parlai.core.loader import load_agent_module
+lazy from parlai.core.opt import Opt
+lazy from parlai.utils.logging import logger
+lazy from tqdm import tqdm
+
 from parlai_kg.errors import KgError
 from parlai_kg.metrics.turns import Reply
 from parlai_kg.report.kept import digest, file_digests, kept
@@ -36,10 +43,6 @@ def generate(task: Task, wanted: Sequence[int]) -> tuple[list[Reply], dict[str, 
 
 def _dependencies(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
     """The messages stand for the corpus, the graph, the documents and the mutators."""
-    import torch
-    from parlai.core.loader import load_agent_module
-    from parlai.core.opt import Opt
-
     model = Path(opt["model_file"])
     beside = [
         path for path in model.parent.iterdir() if path.name.startswith((f"{model.name}.dict", f"{model.name}.opt"))
@@ -59,11 +62,6 @@ def _dependencies(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
 
 
 def _run(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
-    import torch
-    from parlai.core.agents import create_agent
-    from parlai.utils.logging import logger
-    from tqdm import tqdm
-
     def wanted(record: Any) -> bool:
         """ParlAI warns of each flag that differs from training's, and a report sets several."""
         return not record.getMessage().startswith("Overriding opt")
@@ -87,8 +85,6 @@ def _run(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
 
 def _converse(agent: Any, messages: Sequence[Any], batch_size: int) -> Iterator[tuple[int, Any]]:
     """Each message's number and the action on it. A copy of the agent holds one episode at a time, as in a world."""
-    from parlai.core.agents import create_agent_from_shared
-
     episodes: deque[deque[int]] = deque()
     for number in range(len(messages)):
         if not number or messages[number - 1]["episode_done"]:

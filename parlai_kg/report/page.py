@@ -9,6 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+lazy import jinja2
+
 from parlai_kg import plots, tables
 from parlai_kg.knowledge.messages import strings
 from parlai_kg.metrics.measures import MEASURES
@@ -25,8 +27,6 @@ CURVES = {
 
 
 def render_page(sections: Sequence[Section], vectors: str, examples: int) -> str:
-    import jinja2
-
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     shown = [
         {
@@ -81,7 +81,7 @@ def _training_curves(sections: Sequence[Section]) -> str:
 def _history(model_file: str) -> dict[str, Any]:
     try:
         return json.loads(Path(f"{model_file}.trainstats").read_bytes())
-    except (OSError, ValueError):  # A model may travel without it.
+    except OSError, ValueError:  # A model may travel without it.
         return {}
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+lazy from parlai.core.build_data import modelzoo_path
+
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.corpora.partitions import clean_test_tasks
 from parlai_kg.errors import KgError
@@ -52,7 +54,7 @@ class System:
     source: str
 
     @classmethod
-    def parse(cls, text: str) -> "System":
+    def parse(cls, text: str) -> System:
         """`[NAME=]SOURCE`."""
         name, _, source = text.partition("=") if "=" in text and not Path(text).exists() else ("", "", text)
         if source in BUILT_IN:
@@ -142,8 +144,6 @@ class Loader:
         if Path(system.source).is_file():
             return system.source
         with parlai_to_stderr():
-            from parlai.core.build_data import modelzoo_path
-
             datapath = parse_flags(self.flags)[0]["datapath"]
             try:
                 path = modelzoo_path(datapath, system.source)

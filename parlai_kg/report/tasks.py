@@ -8,6 +8,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+lazy from parlai.core.loader import load_teacher_module
+lazy from parlai.core.opt import Opt
+lazy from parlai.core.params import ParlaiParser
+lazy from parlai.core.teachers import create_task_agent_from_taskname
+lazy from parlai.utils import logging
+
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.errors import KgError
 from parlai_kg.metrics.baselines import best_constant
@@ -32,9 +38,6 @@ class Task:
 
     def __init__(self, name: str, flags: Sequence[str] = (), model_file: str | None = None) -> None:
         with parlai_to_stderr():
-            from parlai.core.opt import Opt
-            from parlai.core.teachers import create_task_agent_from_taskname
-
             self.opt, self.unknown_flags = _options(name, flags, model_file)
             if model_file and self.unknown_flags:
                 raise KgError(f"Neither {name} nor {model_file} takes {' '.join(self.unknown_flags)}.")
@@ -112,7 +115,6 @@ class Task:
 
 def parse_flags(arguments: Sequence[str]) -> tuple[Any, list[str]]:
     """ParlAI's options, and the flags that it does not know. Its own lenient parser misses the likes of `-bs`."""
-    from parlai.core.params import ParlaiParser
 
     class Lenient(ParlaiParser):
         def parse_known_args(self, *args: Any, **kwargs: Any) -> tuple[Any, list[str]]:
@@ -124,12 +126,9 @@ def parse_flags(arguments: Sequence[str]) -> tuple[Any, list[str]]:
 
 
 def _options(task: str, flags: Sequence[str], model_file: str | None) -> tuple[Any, list[str]]:
-    from parlai.core.loader import load_teacher_module
-    from parlai.utils import logging
-
     try:
         ours = "," not in task and hasattr(load_teacher_module(task), "all_texts")
-    except (ImportError, AttributeError):
+    except ImportError, AttributeError:
         ours = False
     if not ours:
         raise KgError(f"-t {task}: a report needs one of the tasks kg_wow, kg_cmu_dog, kg_file and kg_demo.")

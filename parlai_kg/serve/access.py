@@ -30,7 +30,7 @@ class Access(Flags):
         if self.key is not None and not re.fullmatch(r"[\w.~-]+", self.key, re.ASCII):  # It must fit in a link.
             raise KgError(f"--key and ${KEY_VARIABLE} take letters, digits and . _ ~ - only.")
 
-    def on(self, address: str) -> "Access":
+    def on(self, address: str) -> Access:
         """With the key that a server bound to `address` needs."""
         fresh = None if is_loopback(address) else secrets.token_urlsafe(24)
         return Access(self.key or os.environ.get(KEY_VARIABLE) or fresh)

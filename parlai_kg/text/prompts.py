@@ -72,7 +72,7 @@ class PromptEncoder(TurnEncoder):
 
         def spelled(at: int) -> str:
             here = _around(tokens, at)
-            best = max(known, key=lambda pair: sum(map(tuple.__eq__, pair[0], here)), default=((), ""))
+            best = max(known, key=lambda pair: sum(map(tuple.__eq__, pair[0], here, strict=False)), default=((), ""))
             return best[1]
 
         spans = readable(self.tokenizer, tokens)

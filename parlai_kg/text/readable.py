@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tokenizers.models import WordPiece
+lazy from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from parlai_kg.text.tokenizer import Tokenizer
 
@@ -30,8 +31,6 @@ class _Spelling:
     """How the sources write each word, alone and after the word before it. Earlier sources win."""
 
     def __init__(self, tokenizer: Tokenizer, sources: Sequence[str]) -> None:
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS  # A second that other vocabularies save.
-
         self.after: dict[tuple[str, str], tuple[str, bool]] = {}
         inside: dict[str, str] = {}
         opening: dict[str, str] = {}

@@ -4,10 +4,11 @@ import string
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import tokenizers
 from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
+lazy from huggingface_hub import hf_hub_download
 
 from parlai_kg.errors import KgError
 
@@ -25,7 +26,7 @@ class Tokenizer:
         self.backend.no_truncation()
         self.backend.no_padding()
         self.backend.encode_special_tokens = True  # A user who types "[SEP]" has typed text.
-        frame = self.backend.encode("").ids
+        frame: list[Any] = self.backend.encode("").ids
         self.unknown: int | None = None
         """T5's token for the many characters that it lacks, which a reply may take over from what the model read."""
         if len(frame) == 1 and isinstance(self.backend.model, models.Unigram):
@@ -57,8 +58,6 @@ class Tokenizer:
         try:
             if Path(name).is_dir():
                 return cls(name, Path(name, "tokenizer.json").read_text(encoding="utf-8"))
-            from huggingface_hub import hf_hub_download
-
             return cls(name, Path(hf_hub_download(name, "tokenizer.json")).read_text(encoding="utf-8"))
         except (OSError, ValueError) as error:
             raise KgError(

@@ -12,6 +12,7 @@ from parlai_kg.triples.concepts import ConceptFinder
 from parlai_kg.triples.ranking import PAST, WHOLE_DIALOGUE, Focus, Ranker
 from parlai_kg.triples.reading import Reader, Turn, parse
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
+lazy from parlai_kg.triples.corpus import corpus_triples
 
 
 class TripleBuilder:
@@ -31,14 +32,12 @@ class TripleBuilder:
             return {"graph_fingerprint": None, "resolver": None}
         return {"graph_fingerprint": self.graph.fingerprint, "resolver": self.resolver.fingerprint}
 
-    def start(self, topic: str = "") -> "DialogueState":
+    def start(self, topic: str = "") -> DialogueState:
         """A dialogue that is still going on. It has no future, so its scope is always the past."""
         return DialogueState(self, topic, whole=False)
 
     def for_corpus(self, dialogues: Sequence[Dialogue]) -> Sequence[Sequence[Sequence[Triple]]]:
         """The triples of each dialogue's each reply: given, from the cache, or built on all cores."""
-        from parlai_kg.triples.corpus import corpus_triples
-
         return corpus_triples(self, dialogues)
 
     @cached_property

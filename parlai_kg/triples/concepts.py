@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from spacy.tokens import Doc, Token
 
 from parlai_kg.conceptnet.graph import Graph
 from parlai_kg.triples.names import Name, tokens_at
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc, Token
 
 PART_OF_SPEECH_WEIGHTS = {"NOUN": 1.0, "PROPN": 1.0, "ADJ": 0.6, "VERB": 0.5}
 """How far a word of each kind says what the talk is about."""
@@ -24,7 +23,7 @@ class Concept(NamedTuple):
     weight: float
 
 
-def is_content(token: "Token") -> bool:
+def is_content(token: Token) -> bool:
     return token.pos_ in PART_OF_SPEECH_WEIGHTS and token.is_alpha and len(token) > 1 and not token.is_stop
 
 
@@ -33,7 +32,7 @@ class ConceptFinder:
         self._find = lru_cache(maxsize=1 << 16)(graph.find)
         self._longest = min(graph.longest_phrase, _MAX_PHRASE_WORDS)
 
-    def find(self, doc: "Doc", names: Sequence[Name]) -> list[Concept]:
+    def find(self, doc: Doc, names: Sequence[Name]) -> list[Concept]:
         """A name is looked up whole: Michael Mann has nothing to do with `mann`, nor Bill with `bill`."""
         concepts: list[Concept] = []
         in_names: set[int] = set()
@@ -48,7 +47,7 @@ class ConceptFinder:
                 concepts.extend(self._ending_at(token))
         return sorted(concepts)
 
-    def _ending_at(self, token: "Token") -> Iterator[Concept]:
+    def _ending_at(self, token: Token) -> Iterator[Concept]:
         """The word and the phrases that it ends, by its lemma, or else as it is written."""
         if not is_content(token):
             return

@@ -10,6 +10,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
+lazy import loky
 
 from parlai_kg.dialogue import Dialogue, Triple
 from parlai_kg.errors import KgError
@@ -30,7 +31,7 @@ class Conversation(NamedTuple):
     texts: tuple[str, ...]
 
     @classmethod
-    def of(cls, dialogue: Dialogue, scope: str) -> "Conversation":
+    def of(cls, dialogue: Dialogue, scope: str) -> Conversation:
         read = dialogue.utterances[:-1] if scope == "past" else dialogue.utterances  # The last is no reply's past.
         return cls(dialogue.topic, tuple(turn.text for turn in read if turn.text.strip()))
 
@@ -94,8 +95,6 @@ def _cached(builder: TripleBuilder, conversations: Mapping[str, Conversation]) -
 
 def _build(builder: TripleBuilder, missing: list[tuple[str, Conversation]]) -> Iterator[dict[str, bytes]]:
     # loky starts clean interpreters, which is safe after torch has made threads, and does not run `__main__` again.
-    import loky
-
     tasks = [dict(missing[i : i + _CONVERSATIONS_A_TASK]) for i in range(0, len(missing), _CONVERSATIONS_A_TASK)]
     utterances = sum(len(conversation.texts) for _, conversation in missing)
     workers = min(loky.cpu_count(), len(tasks), utterances // UTTERANCES_A_WORKER)

@@ -1,12 +1,12 @@
 """Named entities: the names that the resolver's finder sees (spaCy's, with titles kept whole), and years."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
+
+lazy from spacy.tokens import Doc, Span
 
 from parlai_kg.coref.loading import shipped_lexicon
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc, Span
+lazy from parlai_kg.coref.names import NameBook, name_key
 
 _YEAR = re.compile(r"(1\d|20)\d\ds?")
 
@@ -20,7 +20,7 @@ class Name(NamedTuple):
     person: bool = False
 
 
-def tokens_at(doc: "Doc", start: int, end: int) -> "Span":
+def tokens_at(doc: Doc, start: int, end: int) -> Span:
     """The tokens that these characters touch."""
     return cast("Span", doc.char_span(start, end, alignment_mode="expand"))
 
@@ -34,16 +34,14 @@ class NameFinder:
     """Finds one dialogue's names. A name keeps its first spelling, and once met is found again in lower case."""
 
     def __init__(self) -> None:
-        from parlai_kg.coref.names import NameBook, name_key
-
-        self._book, self._key = NameBook(shipped_lexicon()), name_key
+        self._book = NameBook(shipped_lexicon())
         self._spellings: dict[str, str] = {}
 
-    def learn(self, span: "Span", *, topic: bool = False) -> str:
+    def learn(self, span: Span, *, topic: bool = False) -> str:
         self._book.enter(span, topic=topic)
-        return self._spellings.setdefault(self._key(span), " ".join(span.text.split()))
+        return self._spellings.setdefault(name_key(span), " ".join(span.text.split()))
 
-    def find(self, doc: "Doc") -> list[Name]:
+    def find(self, doc: Doc) -> list[Name]:
         spans = [span for span in self._book.find(doc) if self._is_sure(span)]
         names = [
             Name(span.start_char, span.end_char, self.learn(span), span.root.ent_type_ == "PERSON") for span in spans
@@ -52,9 +50,9 @@ class NameFinder:
         years = [token for token in doc if token.ent_type_ == "DATE" and _YEAR.fullmatch(token.text)]
         return sorted(names + [Name(t.idx, t.idx + len(t), t.text) for t in years if t.i not in taken])
 
-    def _is_sure(self, span: "Span") -> bool:
+    def _is_sure(self, span: Span) -> bool:
         """The resolver wants every possible name. As entities, "war" and "army" would make false triples."""
-        if self._key(span) in self._spellings:
+        if name_key(span) in self._spellings:
             return True
         if span[0].is_sent_start and all(token.is_stop or token.tag_.startswith("VB") for token in span):
             return False

@@ -5,16 +5,16 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
+lazy from spacy.lang.en.stop_words import STOP_WORDS
 
 from parlai_kg.conceptnet.graph import Graph, Neighbours
 from parlai_kg.dialogue import Triple
 from parlai_kg.triples.reading import Turn
 
 RELATED_TO = "RelatedTo"
-Key = TypeVar("Key", bound=Hashable)
 
 
 class Shares(NamedTuple):
@@ -71,7 +71,7 @@ class Focus:
         concepts = [{word.number: gain * word.weight for word in turn.concepts} for turn, gain in turns]
         self.entities, self.concepts = self._fade(self.entities, entities), self._fade(self.concepts, concepts)
 
-    def _fade(self, old: Mapping[Key, float], gains: list[dict[Key, float]]) -> dict[Key, float]:
+    def _fade[Key: Hashable](self, old: Mapping[Key, float], gains: list[dict[Key, float]]) -> dict[Key, float]:
         new = {key: salience * self._ranking.decay for key, salience in old.items()}
         for gain in gains:
             for key, value in gain.items():
@@ -82,8 +82,6 @@ class Focus:
 
 class Ranker:
     def __init__(self, graph: Graph, ranking: Ranking) -> None:
-        from spacy.lang.en.stop_words import STOP_WORDS
-
         self.ranking, self._graph = ranking, graph
         self._stop_words = [number for word in STOP_WORDS if (number := graph.find(word)) is not None]
         self._plain = np.array([relation == RELATED_TO for relation in graph.relations])
@@ -94,7 +92,7 @@ class Ranker:
         nothing: tuple[Iterator[Triple], ...] = (iter(()), iter(()))
         entities = self._entity_triples(focus) if kinds != "commonsense" and focus.entities else nothing
         commonsense = self._commonsense_triples(focus, budget) if kinds != "entities" and focus.concepts else nothing
-        queues = map(_queued, (*entities, *commonsense), self.ranking.shares)
+        queues = map(_queued, (*entities, *commonsense), self.ranking.shares, strict=True)
         chosen: dict[Triple, None] = {}
         for _, triple in heapq.merge(*queues, key=lambda entry: entry[0]):
             chosen[triple] = None

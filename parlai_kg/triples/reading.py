@@ -1,7 +1,9 @@
 """Reads a dialogue one utterance at a time: parse, resolve, rewrite, then find entities and concepts."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from spacy.tokens import Doc
 
 from parlai_kg.coref.base import Resolver
 from parlai_kg.dialogue import MAX_MESSAGE_CHARS
@@ -10,9 +12,6 @@ from parlai_kg.language import english
 from parlai_kg.triples.concepts import Concept, ConceptFinder
 from parlai_kg.triples.names import Name, NameFinder, topic_name
 from parlai_kg.triples.rewriting import Edit, Parsed, Rewriter, rewrite
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc
 
 
 class Turn(NamedTuple):
@@ -39,7 +38,7 @@ class Reader:
         self.rewriter = Rewriter(parsed)
         self._tracker = resolver.start(topic if parsed.names else "")
 
-    def add(self, doc: "Doc") -> Turn:
+    def add(self, doc: Doc) -> Turn:
         names = self._names.find(doc)
         concepts = self._concepts.find(doc, names) if self._concepts else []
         edits = self.rewriter.add(Parsed(doc, names, concepts), self._tracker.add(doc))
@@ -59,7 +58,7 @@ class Reader:
         return Parsed(doc, [name], self._concepts.find(doc, []) if self._concepts else [])
 
 
-def parse(texts: Iterable[str]) -> Iterator["Doc"]:
+def parse(texts: Iterable[str]) -> Iterator[Doc]:
     """Each text is parsed apart from the others, but a batch of them takes half the time."""
     return english().pipe(map(_checked, texts), batch_size=32)
 

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+lazy from spacy.tokens import Doc, Span, Token
 
 from parlai_kg.coref.base import TOPIC, Link, Mention
 from parlai_kg.triples.concepts import Concept
 from parlai_kg.triples.names import Name, tokens_at
-
-if TYPE_CHECKING:
-    from spacy.tokens import Doc, Span, Token
 
 _THIRD_PERSON = frozenset("he him his she her hers it its they them their theirs this that these those".split())  # noqa: SIM905
 _POSSESSIVES = frozenset(("his", "hers", "its", "their", "theirs"))
@@ -23,7 +22,7 @@ _MAX_PHRASE_TOKENS = 8
 class Parsed(NamedTuple):
     """An utterance as it was written."""
 
-    doc: "Doc"
+    doc: Doc
     names: Sequence[Name]
     concepts: Sequence[Concept]
 
@@ -45,7 +44,7 @@ class Phrase(NamedTuple):
     concepts: tuple[Concept, ...] = ()
     plural: bool = False
 
-    def outranks(self, other: "Phrase") -> bool:
+    def outranks(self, other: Phrase) -> bool:
         if self.kind == other.kind == Kind.NAME:
             return set(other.text.lower().split()) < set(self.text.lower().split())
         return self.kind > other.kind
@@ -139,14 +138,14 @@ def _inside(items: Sequence, start: int, end: int) -> tuple:
     return tuple(item for item in items if start <= item.start and item.end <= end)
 
 
-def _span(doc: "Doc", mention: Mention) -> "Span":
+def _span(doc: Doc, mention: Mention) -> Span:
     """The mention's tokens, less a possessive ending or a pronoun's contracted verb."""
     span = tokens_at(doc, mention.start, mention.end)
     contracted = len(span) == 2 and span[0].lower_ in _THIRD_PERSON and not span[0].whitespace_
     return span[:-1] if contracted or (len(span) > 1 and span[-1].tag_ == "POS") else span
 
 
-def _name_of(span: "Span", names: Sequence[Name]) -> Name | None:
+def _name_of(span: Span, names: Sequence[Name]) -> Name | None:
     """The whole name of what the span refers to: in "Mann", "director Michael Mann" or "the film Heat"."""
     root = span.root
     if any(token.dep_ == "conj" and token.head == root for token in span):  # "Pacino and De Niro" is not Pacino.
@@ -158,7 +157,7 @@ def _name_of(span: "Span", names: Sequence[Name]) -> Name | None:
     return None
 
 
-def _name_given(subject: "Token", names: Sequence[Name]) -> Name | None:
+def _name_given(subject: Token, names: Sequence[Name]) -> Name | None:
     """The name in "the director is Michael Mann" or "my favourite film is heat"."""
     if subject.dep_ != "nsubj" or subject.pos_ != "NOUN" or any(t.dep_ == "neg" for t in subject.head.children):
         return None
@@ -172,7 +171,7 @@ def _name_given(subject: "Token", names: Sequence[Name]) -> Name | None:
     return None
 
 
-def _is_missed_title(span: "Span") -> bool:
+def _is_missed_title(span: Span) -> bool:
     """A bare singular that is referred to again, as in "Jaws is great" or "i watched heat": no capital gave it away."""
     root, verb = span.root, span.root.head
     if any(token.dep_ in ("det", "poss", "nummod", "conj") for token in root.children):
@@ -184,7 +183,7 @@ def _is_missed_title(span: "Span") -> bool:
     return root.tag_ != "NNS" and verb.lemma_.lower() in _TITLE_VERBS
 
 
-def _definite(span: "Span", names: Sequence[Name]) -> str:
+def _definite(span: Span, names: Sequence[Name]) -> str:
     """The phrase as either speaker could say it later: "a dog" and "my dog" become "the dog"."""
     first, rest = span[0], span.text[len(span[0]) :]
     if first.lower_ in _RELATIVE_DETERMINERS and len(span) > 1:
@@ -215,7 +214,7 @@ def _edit(parsed: Parsed, mention: Mention, old: Phrase, new: Phrase) -> Edit | 
     return Edit(span.start_char, end, text, new)
 
 
-def _uncontracted(token: "Token") -> str | None:
+def _uncontracted(token: Token) -> str | None:
     """The verb of a contraction. Left as it is, "it's" would become the possessive "Heat's"."""
     verb = _CONTRACTIONS.get(token.lower_.lstrip("'\u2019"))
     perfect = token.head.tag_ in ("VBN", "VBD") and (

@@ -32,8 +32,7 @@ def demo_replies(tmp_path):
 
     def write(name, reply, setting=None, edit=list):
         lines = [
-            {"id": turn.key, "label": turn.label, "reply": reply(turn)}
-            for turn in Loader().task("kg_demo").outline
+            {"id": turn.key, "label": turn.label, "reply": reply(turn)} for turn in Loader().task("kg_demo").outline
         ]
         path = tmp_path / f"{name}.jsonl"
         path.write_text("\n".join(map(json.dumps, [{"setting": setting}] * bool(setting) + edit(lines))))

@@ -45,5 +45,5 @@ def _document(text: str) -> Document:
         used = () if mark in (ADMISSION, SMALL_TALK) else tuple(numbered[number] for number in mark.split(","))
         return Exchange(user.removeprefix("U "), reply, used, mark == ADMISSION)
 
-    exchanges = [list(map(exchange, lines[::2], lines[1::2])) for lines in dialogues]
+    exchanges = [list(map(exchange, lines[::2], lines[1::2], strict=False)) for lines in dialogues]
     return Document(title, list(numbered.values()), exchanges)

@@ -13,7 +13,7 @@ class Score:
     made: int = 0
     wanted: int = 0
 
-    def __add__(self, other: "Score") -> "Score":
+    def __add__(self, other: Score) -> Score:
         return Score(self.right + other.right, self.made + other.made, self.wanted + other.wanted)
 
     @property

@@ -25,7 +25,7 @@ class Text:
     """The anaphors that have a label. None: all do, and one in no chain has no antecedent."""
     docs: list[Doc] = field(default_factory=list)
 
-    def lower_case(self) -> "Text":
+    def lower_case(self) -> Text:
         kept = [text.lower() if len(text.lower()) == len(text) else text for text in self.utterances]
         return replace(self, utterances=kept)
 

@@ -54,7 +54,7 @@ def _loss(weights: dict[str, Tensor], batch: Sequence[Example], mean: Tensor, de
         return inputs @ weights[name] + weights[f"{name}_bias"]
 
     lengths = torch.tensor([len(each.shares) for each in batch])
-    mask, turn = torch.arange(lengths.max()) < lengths[:, None], torch.repeat_interleave(lengths)
+    mask, turn = torch.arange(int(lengths.max())) < lengths[:, None], torch.repeat_interleave(lengths)
     standard = (torch.from_numpy(np.concatenate([each.features for each in batch])) - mean) / deviation
     hidden = layer("second", layer("first", functional.dropout(standard, DROPOUT)).relu()).relu()
     scores = torch.full((MEMBERS, *mask.shape), -1e4).masked_scatter(mask, layer("score", hidden)).log_softmax(2)

@@ -6,6 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors.numpy import save as serialize
@@ -89,7 +90,7 @@ def second_example(lesson: Lesson, example: Example, first: Scorer) -> Example:
 
 
 def report(title: str, scorer: Scorer, examples: Sequence[Example]) -> None:
-    found = defaultdict(list)
+    found: dict[str, list[Any]] = defaultdict(list)
     for example in examples:
         scores = scorer(example.features)
         right = example.shares[np.argsort(-scores.passages)] > (

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+lazy from transformers import AutoConfig, AutoModel
 
 from parlai_kg.errors import KgError
 from parlai_kg.models.base import Tokens
@@ -69,7 +70,7 @@ class ScratchEncoder(Encoder):
 
     def __init__(self, config: CntfConfig) -> None:
         super().__init__()
-        size = config.hidden_size
+        size, self.rate = config.hidden_size, config.dropout
         self.projection = Linear(config.embedding_size, size, bias=False)
         self.positions = nn.Parameter(torch.randn(POSITIONS, size) * 0.02)
         self.norm = nn.Sequential(nn.LayerNorm(size), Dropout(config.dropout))
@@ -83,7 +84,7 @@ class ScratchEncoder(Encoder):
 
     def encode(self, buckets: Buckets, embedding: nn.Embedding) -> Tensor:
         """What torch's layers compute. All but the attention runs on every bucket's tokens at once."""
-        layout, rate = buckets.layout, self.norm[1].p
+        layout, rate = buckets.layout, self.rate
         filled = np.zeros(sum(mask.numel() for mask in buckets.masks), np.int64)
         filled[buckets.places] = np.arange(layout.size)
         spread = indices(filled, layout.device)
@@ -123,8 +124,6 @@ class ScratchEncoder(Encoder):
 class PretrainedEncoder(Encoder):
     def __init__(self, config: CntfConfig, architecture: dict[str, Any] | None) -> None:
         """With a model file's `architecture` nothing is downloaded, since that file has the weights too."""
-        from transformers import AutoConfig, AutoModel
-
         super().__init__()
         try:
             if architecture:

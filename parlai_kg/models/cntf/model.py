@@ -35,7 +35,7 @@ class State(NamedTuple):
     knowledge: Memory
     triples: TripleMemory
 
-    def select(self, rows: Sequence[int]) -> "State":
+    def select(self, rows: Sequence[int]) -> State:
         memories = self.dialogue.select(rows), self.knowledge.select(rows), self.triples.select(rows)
         return State(self.hidden[indices(rows, self.hidden.device)], *memories)
 

@@ -28,7 +28,7 @@ class TripleMemory(NamedTuple):
     """(groups, triples): zero for padding."""
     rows: int
 
-    def select(self, rows: Sequence[int]) -> "TripleMemory":
+    def select(self, rows: Sequence[int]) -> TripleMemory:
         groups = [row * len(self.vectors) // self.rows for row in rows]
         groups = groups[:: gcd(*(len(list(run)) for _, run in groupby(groups)))]
         if groups == list(range(len(self.vectors))):

@@ -26,7 +26,7 @@ class State(NamedTuple):
     knowledge: Memory | None
     """For the copy head."""
 
-    def select(self, rows: Sequence[int]) -> "State":
+    def select(self, rows: Sequence[int]) -> State:
         hidden = self.hidden[indices(rows, self.hidden.device)]
         return State(hidden, None if self.knowledge is None else self.knowledge.select(rows))
 
@@ -41,7 +41,7 @@ class Encoded(NamedTuple):
     replies: Sequence[Tokens]
 
     @classmethod
-    def join(cls, parts: Sequence["Encoded"]) -> "Encoded":
+    def join(cls, parts: Sequence[Encoded]) -> Encoded:
         condition, grounding, answer, replies = zip(*parts, strict=True)
         return cls(torch.cat(condition), torch.cat(grounding), torch.cat(answer), [r for part in replies for r in part])
 

@@ -33,7 +33,7 @@ def threads() -> Iterator[None]:
     """Parallel kernels run inside this: on as many threads as torch has, and one at a time, as some pools demand."""
     with _running:
         count = torch.get_num_threads()
-        numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
+        numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
         if torch.get_num_threads() != count:  # The two share OpenMP, whose count numba sets when its pool starts.
             torch.set_num_threads(count)
         yield

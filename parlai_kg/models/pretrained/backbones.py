@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
+lazy from huggingface_hub import hf_hub_download
 
 from parlai_kg.errors import KgError
 
@@ -51,8 +52,6 @@ class Shape:
 def folder_of(name: str) -> Path:
     if Path(name).is_dir():
         return Path(name)
-    from huggingface_hub import hf_hub_download
-
     try:
         paths = [hf_hub_download(name, file) for file in ("config.json", "tokenizer.json", "model.safetensors")]
         return Path(paths[-1]).parent

@@ -55,7 +55,7 @@ class Sources(NamedTuple):
     knowledge: Text
     triples: TripleMemory
 
-    def select(self, rows: Sequence[int]) -> "Sources":
+    def select(self, rows: Sequence[int]) -> Sources:
         index = indices(rows, self.dialogue.keys.device)
         dialogue, knowledge = (Text(*(part.index_select(0, index) for part in text)) for text in self[:2])
         return Sources(dialogue, knowledge, self.triples.select(rows))
@@ -65,7 +65,7 @@ class State(NamedTuple):
     tree: Tree
     sources: Sources
 
-    def select(self, rows: Sequence[int]) -> "State":
+    def select(self, rows: Sequence[int]) -> State:
         same = [self.tree.turns[row] for row in rows] == self.tree.turns
         self.tree.select(rows)
         return self if same else State(self.tree, self.sources.select(rows))

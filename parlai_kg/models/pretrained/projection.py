@@ -6,19 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-
-def packed(weight: Tensor) -> Tensor:
-    """In oneDNN's own layout, into which it would else rearrange the weight at every product."""
-    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
-        return weight
-    fits = weight.dtype == torch.float or torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return torch.ops.mkldnn._reorder_linear_weight(weight, 64) if fits else weight
-
-
-def product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if weight.is_mkldnn:
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return functional.linear(inputs, weight, bias)
+from parlai_kg.models.products import packed, packed_linear
 
 
 class Frozen(torch.autograd.Function):
@@ -27,7 +15,7 @@ class Frozen(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, inputs: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return product(inputs, packed, bias)
+        return packed_linear(inputs, packed, bias)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
@@ -65,7 +53,7 @@ class Projection(nn.Linear):
         bias = None if self.bias is None else self.bias.to(dtype)
         if not (self.training or torch.is_grad_enabled()):
             self._merged = packed(self._merge().to(dtype)) if self._merged is None else self._merged
-            return product(inputs, self._merged, bias)
+            return packed_linear(inputs, self._merged, bias)
         if self.weight.requires_grad:
             return functional.linear(inputs, self.weight.to(dtype), bias)
         self._frozen = packed(self.weight) if self._frozen is None else self._frozen
