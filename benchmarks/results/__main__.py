@@ -33,7 +33,7 @@ def trained(name: str, runs: Path, flags: Sequence[str]) -> list[Path]:
     for seed, file in files.items():
         if not (done := file.with_name("done")).exists():
             command = f"parlai train_model {RECIPES['every_model']} {recipe['flags']} --seed {seed}"
-            run(command, "-mf", file, *flags)
+            run(command.format_map(RECIPES["common"]), "-mf", file, *flags)
             done.touch()
     return list(files.values())
 
