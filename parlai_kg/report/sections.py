@@ -1,13 +1,12 @@
 """Sorts systems into sections. A section's rows were given the same turns and knowledge, so only they are ranked."""
 
 import gc
-import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -174,7 +173,8 @@ def _seed_groups(runs: Sequence[Replies]) -> Iterator[tuple[str, list[int]]]:
         seeds = {str(runs[n].setting["seed"]) for n in members if runs[n].setting.get("seed") is not None}
         if len(members) > 1 and len(seeds) == len(members):
             names = [runs[n].name for n in members]
-            shared = os.path.commonprefix(names)  # noqa: RUF071 - these are names, not paths
+            columns = takewhile(lambda letters: len(set(letters)) == 1, zip(*names, strict=False))
+            shared = "".join(letters[0] for letters in columns)
             stem = shared if len(set(names)) == 1 else shared.removesuffix("seed").rstrip("-_./ ") or ", ".join(names)
             yield f"{stem} ({len(members)} seeds)", members
         else:

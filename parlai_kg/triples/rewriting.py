@@ -22,7 +22,7 @@ _MAX_PHRASE_TOKENS = 8
 class Parsed(NamedTuple):
     """An utterance as it was written."""
 
-    doc: Doc
+    doc: "Doc"  # noqa: UP037 - NamedTuple reads its annotations, which would import spaCy
     names: Sequence[Name]
     concepts: Sequence[Concept]
 

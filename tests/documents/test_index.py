@@ -25,7 +25,7 @@ def docs(write):
 def opened(monkeypatch):
     """The names of the files that are read."""
     names, read_file = [], reading.read_file
-    monkeypatch.setattr(reading, "read_file", lambda *given: names.append(given[1]) or read_file(*given))
+    monkeypatch.setattr(index, "read_file", lambda *given: names.append(given[1]) or read_file(*given))
     return names
 
 

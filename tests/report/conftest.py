@@ -31,9 +31,7 @@ def demo_replies(tmp_path):
     from parlai_kg.report.replies import Loader
 
     def write(name, reply, setting=None, edit=list):
-        lines = [
-            {"id": turn.key, "label": turn.label, "reply": reply(turn)} for turn in Loader().task("kg_demo").outline
-        ]
+        lines = [{"id": turn.key, "label": turn.label, "reply": reply(turn)} for turn in Loader().task("kg_demo").turns]
         path = tmp_path / f"{name}.jsonl"
         path.write_text("\n".join(map(json.dumps, [{"setting": setting}] * bool(setting) + edit(lines))))
         return path

@@ -59,7 +59,7 @@ def test_a_model_takes_the_flags_of_interactive(named, tiny_cntf, documents, mon
 
 
 def test_a_mistake_is_reported_before_the_model_loads(tiny_cntf, monkeypatch, capsys):
-    monkeypatch.setattr("parlai.core.agents.create_agent", lambda *_, **__: pytest.fail("It loaded the model."))
+    monkeypatch.setattr("parlai_kg.chat.create_agent", lambda *_, **__: pytest.fail("It loaded the model."))
     with listen(Address(port=0)) as taken:
         for flags, complaint in [
             (["--port", taken.getsockname()[1]], "Choose another --port"),

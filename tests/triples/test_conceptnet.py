@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 from parlai_kg.cli import main
 from parlai_kg.conceptnet import graph as graph_module
-from parlai_kg.conceptnet import sources
 from parlai_kg.conceptnet.graph import Edge, Graph, default_path
 from parlai_kg.conceptnet.indexing import SYMMETRIC, index, load_graph
 from parlai_kg.errors import KgError
@@ -64,7 +63,9 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as httpd:
         threading.Thread(target=httpd.serve_forever, args=[0.01]).start()
-        monkeypatch.setattr(sources, "OFFICIAL_DUMP", f"http://127.0.0.1:{httpd.server_port}/dump.csv.gz")
+        monkeypatch.setattr(
+            "parlai_kg.cli.conceptnet.OFFICIAL_DUMP", f"http://127.0.0.1:{httpd.server_port}/dump.csv.gz"
+        )
         yield tmp_path / "dump.csv.gz"
         httpd.shutdown()
 
