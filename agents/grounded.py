@@ -80,7 +80,8 @@ class GroundedAgent(StoredAgent):
         DecodingSettings.add_to(parser, "Decoding")
         add_knowledge_flags(parser)
         parser.set_defaults(text_truncate=200, label_truncate=200)
-        if "--display-add-fields" in parser._option_string_actions:
+        flags = parser._option_string_actions
+        if "--display-add-fields" in flags and "--num-examples" not in flags:  # `display_model` would turn verbose.
             parser.set_defaults(display_add_fields="source")
         return parser
 

@@ -152,7 +152,7 @@ def test_a_model_names_no_program_and_no_file_to_read(tiny_cntf, tmp_path):
     [
         ("-mf {model} --hidden-size 4", "--hidden-size 4: .* was built with 48"),
         ("-mf {model} --beam-size 0", "--beam-size must be at least 1"),
-        ("-mf {model} --documents absent.txt", "Cannot read absent.txt"),
+        ("-mf {model} --documents absent.txt", "Cannot read --documents .*absent.txt"),
         ("-mf absent", "Model file does not exist.* absent"),
         ("", "Name an agent with -m"),
         ("-t kg_dmeo", "-t names no task.*kg_dmeo"),
