@@ -1,8 +1,10 @@
 """What CNTF and the dual-WGAN chatbot share as agents: reading turns, scoring them, and replying."""
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -168,7 +170,22 @@ class GroundedAgent(StoredAgent):
     def observe(self, observation: Message) -> Message:
         if "sources" in observation:  # Another of our agents spoke, as in `self_chat`. What it read is not for us.
             observation = Message({name: observation[name] for name in ("id", "text", "episode_done")})
+        elif observation.get("id") == "context" and self._lacks_a_subject:
+            topic = next(self._subjects)
+            opening = observation["text"] and f"Let's talk about {topic}."
+            observation = Message({**observation, "text": opening, "chosen_topic": topic})
         return super().observe(observation)
+
+    @property
+    def _lacks_a_subject(self) -> bool:
+        """`self_chat` opens with "Hi!", from which two models would never reach their documents."""
+        seeded = self.opt.get("seed_messages_from_task") or self.opt.get("seed_messages_from_file")
+        return "selfchat_max_turns" in self.opt and bool(self.grounder.documents) and not seeded
+
+    @cached_property
+    def _subjects(self) -> Iterator[str]:
+        """One for each chat, and the same on both sides."""
+        return cycle(dict.fromkeys(each.title or each.text for each in self.grounder.documents or ()))
 
     def vectorize(self, obs: Message, history: History, **_: Any) -> Message:
         if obs.is_padding() or obs.get("text") is None:

@@ -53,10 +53,18 @@ def _onednn_serves_fp32() -> bool:
     return torch.cpu._is_avx512_bf16_supported() and _by_onednn(probe, torch.eye(256), None, None).equal(probe)
 
 
+@cache
+def _onednn_serves_bf16() -> bool:
+    return torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
 def product(left: Tensor, right: Tensor, bias: Tensor | None = None, out: Tensor | None = None) -> Tensor:
     """`left @ right + bias` on a CPU, in their own type and with no gradient."""
     if left.dtype == torch.float and left.numel() * right.shape[1] >= LARGE and _onednn_serves_fp32():
         return _by_onednn(left, right, bias, out)
+    if left.dtype == torch.bfloat16 and not _onednn_serves_bf16():  # The same sums, sooner than by torch's own loops.
+        wide = _multiply(left.float(), right.float(), None if bias is None else bias.float(), None)
+        return wide.bfloat16() if out is None else out.copy_(wide)
     return _multiply(left, right, bias, out)
 
 
@@ -93,7 +101,7 @@ def packed(weight: Tensor) -> Tensor:
     """In oneDNN's own layout, into which it would else rearrange the weight at every product."""
     if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
         return weight
-    fits = weight.dtype == torch.float or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    fits = weight.dtype == torch.float or _onednn_serves_bf16()
     return torch.ops.mkldnn._reorder_linear_weight(weight, 64) if fits else weight
 
 
@@ -101,4 +109,4 @@ def packed_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor
     """With a weight from `packed`, and no gradient."""
     if weight.is_mkldnn:
         return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return functional.linear(inputs, weight, bias)
+    return product(inputs, weight.T, bias) if inputs.is_cpu else functional.linear(inputs, weight, bias)

@@ -25,11 +25,12 @@ def test_it_answers_cites_and_admits():
 
 
 def test_two_of_it_talk(tmp_path):
-    flags = "--selfchat-max-turns 2 --inference greedy --graph demo"
+    flags = "--selfchat-max-turns 3 --graph demo"
     parlai(f"self_chat -mf {CHAT_MODEL} --documents {DOCUMENTS} {flags} --outfile {tmp_path}/chats")
     [(_, chat)] = json_lines(tmp_path / "chats.jsonl")
     said = [message["text"] for pair in chat["dialog"] for message in pair]
-    assert len(set(said[1:])) == len(said) - 1 >= 3
+    assert len(set(said)) == len(said) == 4
+    assert "penguin" in said[0].lower()
 
 
 def test_it_is_fine_tuned(tmp_path):
