@@ -3,7 +3,7 @@
 python benchmarks/pretrained_decoding.py [--backbone NAME] [--turns N] [--precision bf16|fp32]
 
 The backbone is taken as it is, under untrained adapters and heads, which cost what trained ones do. Replies to
-CMU_DoG's validation turns are held to 24 tokens, so that both sides do the same work. Needs transformers 5.
+CMU_DoG's validation turns are held to 24 tokens, so that both sides do the same work.
 """
 
 import argparse

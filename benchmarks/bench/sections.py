@@ -148,8 +148,8 @@ def scaling(bench: Bench, data: Workloads) -> Iterator[str]:
     cases = [
         ("20 conversations", "apart", apart, 4, 130),
         ("The same, joined in tens", "joined", joined, 4, 130),
-        ("A tenth of the training set", "tenth", data.sample(10), 16, 40),
-        ("All of it", "whole", data.sample(5 if bench.tiny else 1), 16, 40),
+        ("A fiftieth of the training set", "fiftieth", data.sample(50), 16, 40),
+        ("A fifth of it", "fifth", data.sample(10 if bench.tiny else 5), 16, 40),
     ]
     rows = []
     for title, name, talks, batch, steps in cases:
