@@ -38,27 +38,13 @@ def trained(name: str, runs: Path, flags: Sequence[str]) -> list[Path]:
     return list(files.values())
 
 
-def logged(model: str, tasks: Sequence[str], decoding: str, runs: Path, flags: Sequence[str]) -> Path:
-    """World logs, which can be made on a machine with a GPU and scored on another."""
-    logs = [runs / f"{model.split('/')[1]}-{task.replace(':', '-')}.jsonl" for task in tasks]
-    for task, log in zip(tasks, logs, strict=True):
-        if not log.exists():
-            run(f"parlai eval_model -mf {model} -t {task} -dt test {decoding}", "--world-logs", log, *flags)
-    joined = logs[0].with_suffix(".all.jsonl")
-    joined.write_bytes(b"".join(log.read_bytes() for log in logs))
-    return joined
-
-
 def report(recipe: dict[str, Any], output: Path, runs: Path, flags: Sequence[str]) -> None:
     systems = []
     for row, source in recipe["systems"].items():
-        if isinstance(source, dict):
-            files = [logged(source["model"], source["tasks"], source["flags"], runs, flags)]
-        else:
-            files = [source] if source.startswith("zoo:") else trained(source, runs, flags)
+        files = [source] if source.startswith("zoo:") else trained(source, runs, flags)
         systems += [f"{row}={file}" for file in files]
     metrics = ",".join([METRICS, *recipe.get("more_metrics", ())])
-    run(f"parlai-kg report {recipe['flags']} -bs 64 --kg-metrics {metrics}", *systems, "--output", output, *flags)
+    run(f"parlai-kg report {recipe['flags']} -bs 32 --kg-metrics {metrics}", *systems, "--output", output, *flags)
 
 
 def tables(markdown: str) -> str:
