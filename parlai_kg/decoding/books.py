@@ -123,7 +123,9 @@ class Samples(Books):
         found = self.ended or self.alive
         replies = [self.tokenizer.plain(each.tokens) for each in found]
         user = self.tokenizer.plain(self.turn.utterances[-1]) if self.turn.utterances else ""
-        return [found[row] for row in ranking(replies, [each.draws for each in found], user)]
+        draws = [each.draws for each in found]
+        weight = self.settings.consensus_knowledge * sum(draws)
+        return [found[row] for row in ranking(replies, draws, user, self.tokenizer.plain(self.turn.knowledge), weight)]
 
 
 def _completions(said: Tokens, text: Tokens, size: int) -> Iterator[int]:

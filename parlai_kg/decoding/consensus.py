@@ -19,8 +19,11 @@ def agreement(one: Text, other: Text) -> float:
     return f1(one.words, other.words) + (shared and PAIRS * 2 * shared / (one.words.total(2) + other.words.total(2)))
 
 
-def ranking(replies: Sequence[str], counts: Sequence[int], user: str) -> list[int]:
-    """The replies' positions, best first. Each was drawn `counts` times. Those with a fault come last."""
+def ranking(replies: Sequence[str], counts: Sequence[int], user: str, anchor: str = "", weight: float = 0) -> list[int]:
+    """The replies' positions, best first. Each was drawn `counts` times. Those with a fault come last.
+
+    `anchor` cannot be chosen, but has a say as if it had been drawn `weight` times.
+    """
     texts, heard = [Text(reply) for reply in replies], Text(user)
     support = [(count - 1) * agreement(text, text) for text, count in zip(texts, counts, strict=True)]
     for one, text in enumerate(texts):
@@ -28,5 +31,8 @@ def ranking(replies: Sequence[str], counts: Sequence[int], user: str) -> list[in
             shared = agreement(text, texts[other])
             support[one] += counts[other] * shared
             support[other] += counts[one] * shared
+    if weight:
+        fixed = Text(anchor)
+        support = [own + weight * agreement(text, fixed) for own, text in zip(support, texts, strict=True)]
     faults = [2 * bool(repeats(text) or echoes(text, heard)) + unfinished(text) for text in texts]
     return sorted(range(len(texts)), key=lambda row: (faults[row], -support[row]))

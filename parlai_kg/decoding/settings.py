@@ -22,6 +22,9 @@ class DecodingSettings(Flags):
     topp: float = flag(0.9, "The probability mass that --inference nucleus samples from.", low=0, high=1)
     consensus_samples: int = flag(16, "How many samples --inference consensus chooses among.", low=1, high=256)
     consensus_floor: float = flag(0.03, "It samples no token under this share of the likeliest one's.", low=0, high=1)
+    consensus_knowledge: float = flag(
+        0.0, "The knowledge's own say in the consensus, against 1 for all samples.", low=0
+    )
     decode_seed: int = flag(0, "Seeds all sampling at inference, together with the turn's own input.")
     num_candidates: int = flag(1, "Above 1, also give this many replies as text_candidates.", low=1, high=256)
 

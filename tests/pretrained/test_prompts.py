@@ -67,6 +67,7 @@ def test_the_consensus_is_the_central_reply_without_a_fault():
     assert ranking(replies, [1, 1, 1, 1], "Hi") == [2, 1, 0, 3]
     assert ranking(replies, [1, 1, 1, 5], "Hi")[0] == 3
     assert ranking(replies, [1, 1, 1, 1], "they eat fish and crabs?")[-1] == 2
+    assert ranking(replies, [1, 1, 1, 1], "Hi", "Otters mostly eat fish.", 2)[0] == 0
     assert ranking(["They eat fish and", "They eat eat fish.", "No."], [5, 5, 1], "Hi") == [2, 0, 1]
 
 
