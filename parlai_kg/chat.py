@@ -189,10 +189,13 @@ def _existing(model_file: str, *, needs_options: bool) -> str:
 def _options(arguments: Sequence[str], flags: Mapping[str, Any]) -> Any:
     name, parser = flags.get("model_file") or flags["model"], setup_args()
 
-    def refuse(reason: object) -> NoReturn:  # ParlAI would print all of its help, and exit.
+    def refuse(reason: object) -> NoReturn:
         raise KgError(f"Cannot load {name}: {reason}")
 
-    parser.error = refuse
+    def refuse_flags(reason: str) -> NoReturn:  # ParlAI would exit.
+        raise KgError(f"The flags for {name} are wrong: {reason}")
+
+    parser.error = refuse_flags
     try:
         opt = parser.parse_args([*parser._kwargs_to_str_args(**flags), *arguments])
     except (ImportError, KeyError, ValueError) as error:

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NoReturn
 
 from parlai_kg.errors import KgError
-from parlai_kg.patches.registry import around, patches
+from parlai_kg.patches.registry import around, is_our_agent, patches
+lazy from parlai_kg.checkpoint import stored_options
 
 ALIASES = {
     **dict.fromkeys(("tm", "train"), "train_model"),
@@ -51,6 +52,29 @@ def plain_errors(module: Any) -> None:
                 return original(*args, **kwargs)
         except KgError as error:
             raise SystemExit(f"parlai: {error}") from None
+
+
+@patches("parlai.core.params")
+def short_parse_errors(module: Any) -> None:
+    """A mistyped flag is answered with hundreds of lines of help."""
+
+    def error(self: Any, message: str) -> NoReturn:
+        self.exit(2, f"Parse Error: {message}\n--help lists the flags, and those of an agent that -m or -mf names.\n")
+
+    module.ParlaiParser.error = error
+
+
+@patches("parlai.agents.local_human.local_human")
+def no_empty_messages(module: Any) -> None:
+    """A stray Enter would be answered. Stock agents may take it as the cue to speak."""
+
+    @around(module.LocalHumanAgent, "act")
+    def _(original: Any, self: Any) -> Any:
+        message = original(self)
+        ours = is_our_agent(self.opt.get("model") or stored_options(self.opt.get("model_file")).get("model"))
+        while ours and "text" in message and not message["text"].strip():
+            message = original(self)
+        return message
 
 
 @contextmanager

@@ -33,7 +33,9 @@ def render(error: HTTPException) -> Response:
 
 def malformed(error: RequestValidationError) -> Refusal:
     first = error.errors()[0]
-    if first["type"] == "json_invalid" or len(first["loc"]) == 1:
+    if first["type"] == "json_invalid":
+        return Refusal(400, "invalid_json", f"Send a JSON object. This breaks off at character {first['loc'][-1] + 1}.")
+    if len(first["loc"]) == 1:
         return Refusal(400, "invalid_json", "Send a JSON object, with the header Content-Type: application/json.")
     param = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in first["loc"][1:]).lstrip(".")
     return Refusal(400, "invalid_value", f"{param}: {first['msg'].removeprefix('Value error, ')}.", param)

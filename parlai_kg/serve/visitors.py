@@ -44,7 +44,7 @@ def visitors_api(served: Served, batcher: Batcher, limits: Limits) -> APIRouter:
 
     def find(name: str) -> Visit:
         if not (visit := visits.get(name)):
-            reason = f"This conversation has ended. One lasts until it is idle for {limits.idle_minutes:g} minutes."
+            reason = f"This conversation has ended or never began. One ends after {limits.idle_minutes:g} idle minutes."
             raise Refusal(404, "conversation_not_found", reason)
         visits[name] = visit  # Its idle time starts again.
         return visit

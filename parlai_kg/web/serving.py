@@ -1,6 +1,9 @@
 """A FastAPI application that is safe by default, and the server that runs it."""
 
+import signal
 import socket
+import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,4 +116,6 @@ def run(app: FastAPI, listener: socket.socket, stopping: Callable[[], None] = la
     config = uvicorn.Config(
         app, lifespan="off", log_level="warning", access_log=False, timeout_graceful_shutdown=GRACE_SECONDS
     )
+    if threading.current_thread() is threading.main_thread():  # uvicorn passes the signal on. Exit handlers must run.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     Server(config).run([listener])

@@ -68,6 +68,20 @@ def test_a_chat_with_our_agents_lists_its_options_only_when_debugging(flags, lis
     assert ("interactive_mode: True" in caplog.text) == listed
 
 
+def test_an_empty_line_is_not_answered(monkeypatch, capsys):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("\n \nHello\n[EXIT]\n"))
+    command("interactive -m kg_baseline --baseline constant --constant-text Quite.")
+    printed = capsys.readouterr().out
+    assert (printed.count("Enter Your Message"), printed.count("Quite.")) == (4, 1)
+
+
+def test_a_wrong_flag_gets_two_lines(capsys):
+    with pytest.raises(SystemExit):
+        command("interactive --documents notes")
+    printed = capsys.readouterr()
+    assert "--documents notes" in printed.err and len((printed.out + printed.err).splitlines()) == 2
+
+
 def test_an_old_pickled_opt_file_still_loads(tmp_path):
     (tmp_path / "old.opt").write_bytes(pickle.dumps(Opt(model="seq2seq")))
     assert Opt.load(str(tmp_path / "old.opt")) == {"model": "seq2seq"}
