@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, NoReturn
+from typing import Any
 
 from parlai_kg.errors import KgError
 from parlai_kg.patches.registry import around, is_our_agent, patches
@@ -58,7 +58,7 @@ def plain_errors(module: Any) -> None:
 def short_parse_errors(module: Any) -> None:
     """A mistyped flag is answered with hundreds of lines of help."""
 
-    def error(self: Any, message: str) -> NoReturn:
+    def error(self: Any, message: str) -> None:
         self.exit(2, f"Parse Error: {message}\n--help lists the flags, and those of an agent that -m or -mf names.\n")
 
     module.ParlaiParser.error = error
