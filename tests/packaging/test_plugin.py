@@ -64,6 +64,7 @@ def test_a_chat_with_our_agents_lists_its_options_only_when_debugging(flags, lis
     monkeypatch.setattr(sys, "stdin", io.StringIO())
     monkeypatch.setattr(logger, "handlers", [caplog.handler])
     monkeypatch.setattr(logger, "level", logger.level)  # To be put back.
+    monkeypatch.setattr(logger, "_cache", {})  # ParlAI's logger remembers the levels of earlier commands.
     command(flags)
     assert ("interactive_mode: True" in caplog.text) == listed
 
