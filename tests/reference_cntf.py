@@ -34,16 +34,20 @@ def multi_hop(attention, q, d_s, d_h, bonus=0):
     return c, alpha, d_s
 
 
-def triple_hops(model, q, triples, bonus):
+def triple_views(model, triples):
     attention = model.triples.attention
-    if not triples:
-        return torch.zeros_like(q), torch.zeros(0)
 
     def vector(triple):
         means = [model.embedding(torch.tensor(part)).mean(0) for part in triple]
         return sum(project(mean) for project, mean in zip(attention.parts, means, strict=True))
 
-    e = [torch.stack([vector(triple) for triple in triples]) @ view for view in attention.views]
+    vectors = [vector(triple) for triple in triples]
+    return [torch.stack(vectors) @ view for view in attention.views] if triples else []
+
+
+def triple_hops(q, e, bonus):
+    if not e:
+        return torch.zeros_like(q), torch.zeros(0)
     for p in range(1, len(e)):
         alpha = softmax(e[p - 1] @ q + (bonus if p == len(e) - 1 else 0), 0)  # 4
         c = alpha @ e[p]  # 5
@@ -82,7 +86,7 @@ def turn_distributions(model, turn, reply, past):
     if model.interactive:  # 3.6.1
         earlier = encode(model, list(turn.earlier_knowledge))
         s = multi_hop(model.interactive, earlier.sum(0) / max(len(earlier), 1), h_d, h_d)[0]
-    size, distributions = model.embedding.num_embeddings, []
+    size, distributions, e = model.embedding.num_embeddings, [], triple_views(model, turn.triples)
     for t in range(1, len(reply)):
         said, tails = list(reply[:t]), [list(tail) for _, _, tail in turn.triples]
         s = model.decoder(model.embedding(torch.tensor([said[-1]])), s[None])[1][0]  # 7
@@ -92,7 +96,7 @@ def turn_distributions(model, turn, reply, past):
         bonus_t = bonuses(model.triples.continuation, begun)
         c_d, alpha_d, d_s = multi_hop(model.dialogue.attention, s, d_s, d_h, bonus_d[0])
         c_k, alpha_k, kb_s = multi_hop(model.knowledge.attention, s, kb_s, h_k, bonus_k[0])
-        c_t, alpha_t = triple_hops(model, s, turn.triples, bonus_t[0])
+        c_t, alpha_t = triple_hops(s, e, bonus_t[0])
         p = softmax(model.output[1](torch.cat([s, c_d, c_k, c_t])), 0)  # 8
         g1 = gate(model.dialogue, s, c_d, alpha_d, bonus_d[1])  # 9
         p = g1 * p + (1 - g1) * copy_distribution(alpha_d, words, size)  # 10

@@ -146,10 +146,10 @@ def agents(bench: Bench, data: Workloads) -> Iterator[str]:
 def scaling(bench: Bench, data: Workloads) -> Iterator[str]:
     apart, joined = data.chains(2, 2 if bench.tiny else 10)
     cases = [
-        ("20 conversations", "apart", apart, 4, 130),
-        ("The same, joined in tens", "joined", joined, 4, 130),
-        ("A fiftieth of the training set", "fiftieth", data.sample(50), 16, 40),
-        ("A fifth of it", "fifth", data.sample(10 if bench.tiny else 5), 16, 40),
+        ("20 conversations", "apart", apart, 4, 100),
+        ("The same, joined in tens", "joined", joined, 4, 100),
+        ("A fiftieth of the training set", "fiftieth", data.sample(50), 16, 30),
+        ("A fifth of it", "fifth", data.sample(10 if bench.tiny else 5), 16, 30),
     ]
     rows = []
     for title, name, talks, batch, steps in cases:
