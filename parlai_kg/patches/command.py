@@ -68,11 +68,13 @@ def short_parse_errors(module: Any) -> None:
 def no_empty_messages(module: Any) -> None:
     """A stray Enter would be answered. Stock agents may take it as the cue to speak."""
 
+    def ours(opt: Any) -> bool:
+        return is_our_agent(opt.get("model") or stored_options(opt.get("model_file")).get("model"))
+
     @around(module.LocalHumanAgent, "act")
     def _(original: Any, self: Any) -> Any:
         message = original(self)
-        ours = is_our_agent(self.opt.get("model") or stored_options(self.opt.get("model_file")).get("model"))
-        while ours and "text" in message and not message["text"].strip():
+        while "text" in message and not message["text"].strip() and ours(self.opt):
             message = original(self)
         return message
 
