@@ -2,7 +2,7 @@
 
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from itertools import cycle
 from typing import Any, ClassVar, NamedTuple
@@ -17,6 +17,7 @@ from parlai.core.torch_generator_agent import PPLMetric
 from parlai.utils import logging
 
 from parlai_kg.agents.history import History
+from parlai_kg.agents.settings import LONGEST_TEXT, RunSettings
 from parlai_kg.agents.stored import StoredAgent
 from parlai_kg.conceptnet.indexing import default_path
 from parlai_kg.decoding.books import Hypothesis
@@ -24,7 +25,6 @@ from parlai_kg.decoding.search import candidates, search, seeded
 from parlai_kg.decoding.settings import DecodingSettings
 from parlai_kg.distributed import mean_over_ranks
 from parlai_kg.errors import KgError
-from parlai_kg.flags import Flags, flag
 from parlai_kg.knowledge.citing import citation, drawn_on
 from parlai_kg.knowledge.grounding import Grounder
 from parlai_kg.knowledge.messages import label_of, reply_of, topic_of
@@ -33,28 +33,6 @@ from parlai_kg.models.base import Scored, Tokens, Turn
 from parlai_kg.text.readable import Span
 from parlai_kg.text.turns import TurnEncoder, TurnText
 from parlai_kg.triples.settings import TripleSettings
-
-LONGEST_TEXT = 512
-"""Tokens: BERT's limit."""
-
-
-@dataclass(frozen=True)
-class RunSettings(Flags):
-    precision: str = flag(
-        "auto", "The arithmetic. auto is bf16 where the hardware has it.", choices=("auto", "fp32", "bf16")
-    )
-    knowledge_truncate: int = flag(400, "The most tokens of knowledge a turn.", low=2, high=LONGEST_TEXT)
-    skip_generation: bool = flag(False, "Give only the loss at evaluation. Not stored with the model.")
-    token_origins: bool = flag(False, "Say which head each word of a reply came from, as token_origins.")
-
-    def dtype(self, cuda: bool) -> torch.dtype:
-        if self.precision != "auto":
-            return torch.bfloat16 if self.precision == "bf16" else torch.float
-        # Where bf16 is only emulated it is several times slower than fp32.
-        native = (
-            torch.cuda.is_bf16_supported(including_emulation=False) if cuda else torch.cpu._is_avx512_bf16_supported()
-        )
-        return torch.bfloat16 if native else torch.float
 
 
 class Example(NamedTuple):
@@ -100,6 +78,8 @@ class GroundedAgent(StoredAgent):
                 raise KgError("--use-reply none is not supported. Use label or model.")
             self.opt["skip_generation"] = self.typed.get("skip_generation", self.opt.get("skip_generation"))
             self.run, self.decoding = RunSettings.read(self.opt), DecodingSettings.read(self.opt)
+            if self.precision == "fp16-weights":
+                self.model.halve_weights()
             self.encoder = self._turn_encoder()
             self.grounder = self._grounder()
             self.carried: dict[str, Any] = {}
@@ -156,16 +136,16 @@ class GroundedAgent(StoredAgent):
         return {
             "tokenizer": f"{self.tokenizer.name} ({len(self.tokenizer)})",
             "decoding": self.decoding.describe(),
-            "precision": "bf16" if self.mixed_precision else "fp32",
+            "precision": self.precision,
             "trained": self.trained["kg_settings"],
         }
 
     @property
-    def mixed_precision(self) -> bool:
-        return self.run.dtype(self.use_cuda) == torch.bfloat16
+    def precision(self) -> str:
+        return self.run.arithmetic(self.use_cuda)
 
     def autocast(self) -> torch.autocast:
-        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.mixed_precision)
+        return torch.autocast(self.model.device.type, torch.bfloat16, enabled=self.precision == "bf16")
 
     def observe(self, observation: Message) -> Message:
         if "sources" in observation:  # Another of our agents spoke, as in `self_chat`. What it read is not for us.

@@ -1,6 +1,6 @@
 """Our search against `transformers`' `generate`: the same weights, prompts, search and precision.
 
-python benchmarks/pretrained_decoding.py [--backbone NAME] [--turns N] [--precision bf16|fp32]
+python benchmarks/pretrained_decoding.py [--backbone NAME] [--turns N] [--precision bf16|fp32|fp16-weights]
 
 The backbone is taken as it is, under untrained adapters and heads, which cost what trained ones do. Replies to
 CMU_DoG's validation turns are held to 24 tokens, so that both sides do the same work.
@@ -16,6 +16,7 @@ from parlai.core.params import ParlaiParser
 from parlai.core.teachers import create_task_agent_from_taskname
 from transformers import AutoModelForSeq2SeqLM
 
+from parlai_kg.agents.settings import RunSettings
 from parlai_kg.decoding.search import search
 from parlai_kg.decoding.settings import DecodingSettings
 from parlai_kg.knowledge.messages import selected_of
@@ -43,8 +44,12 @@ def validation_turns(tokenizer: Tokenizer, count: int) -> tuple[list[Turn], list
     return [encoder.turn(text) for text in texts], [message["eval_labels"][0] for message in messages]
 
 
-def decoders(backbone: str, tokenizer: Tokenizer, dtype: torch.dtype) -> dict[str, Decoder]:
+def decoders(backbone: str, tokenizer: Tokenizer, precision: str) -> dict[str, Decoder]:
+    """`generate` has no fp16-weights, and runs in fp32 against it."""
+    dtype = RunSettings(precision).dtype(cuda=False)
     model = PretrainedCntf(PretrainedConfig(backbone=backbone), dtype).eval()
+    if precision == "fp16-weights":
+        model.halve_weights()
     for head in (model.dialogue, model.knowledge, model.triples):
         head.gate.bias.data.fill_(-200)  # They run, but change nothing.
     peer = AutoModelForSeq2SeqLM.from_pretrained(backbone, dtype=dtype).eval()
@@ -74,11 +79,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backbone", default=PretrainedConfig().backbone)
     parser.add_argument("--turns", type=int, default=96, help="In batches. An eighth of them go one at a time.")
-    parser.add_argument("--precision", choices=("bf16", "fp32"), default="bf16")
+    parser.add_argument(
+        "--precision", choices=("bf16", "fp32", "fp16-weights"), default=RunSettings().arithmetic(cuda=False)
+    )
     args = parser.parse_args()
     tokenizer = Tokenizer.pretrained(str(folder_of(args.backbone)))
     turns, labels = validation_turns(tokenizer, args.turns)
-    sides = decoders(args.backbone, tokenizer, torch.bfloat16 if args.precision == "bf16" else torch.float)
+    sides = decoders(args.backbone, tokenizer, args.precision)
     print(f"{args.backbone}, {args.precision}, {torch.get_num_threads()} threads\n")
     print("| Search | Ours, ms a turn | `generate` | Ratio | F1, ours | F1, `generate` |\n|---|---|---|---|---|---|")
     for name, width, size in CASES:

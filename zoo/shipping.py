@@ -10,7 +10,7 @@ OF_THE_RUN = frozenset(
     {
         *("datapath", "download_path", "parlai_home", "model_file", "dict_file", "init_model", "init_opt", "kg_file"),
         *("override", "starttime", "skip_generation", "task", "evaltask", "multitask_weights", "batchsize"),
-        "kg_metrics",
+        *("kg_metrics", "precision"),
     }
 )
 """Options that name the trainer's files, or that a user of the model would not want to inherit."""

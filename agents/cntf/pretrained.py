@@ -9,7 +9,8 @@ from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 
-from parlai_kg.agents.grounded import GroundedAgent, RunSettings
+from parlai_kg.agents.grounded import GroundedAgent
+from parlai_kg.agents.settings import RunSettings
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag

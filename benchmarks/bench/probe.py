@@ -16,7 +16,7 @@ SIDE = 2048
 
 def matmul() -> dict[str, Any]:
     """FLOP/s, at the best of several products. bf16 is left out where it is only emulated."""
-    from parlai_kg.agents.grounded import RunSettings
+    from parlai_kg.agents.settings import RunSettings
 
     rates = {}
     for dtype in {torch.float, RunSettings().dtype(cuda=False)}:
@@ -41,7 +41,7 @@ def parlai(command: str) -> dict[str, Any]:
         replies = original(agent, observations)
         if not noted["batches"]:
             noted["parameters"] = sum(each.numel() for each in agent.model.parameters())
-            noted["precision"] = "bf16" if getattr(agent, "mixed_precision", False) else "fp32"
+            noted["precision"] = getattr(agent, "precision", "fp32")
         if agent.is_training == command.startswith("train_model"):
             turns = [each for each in observations if "text_vec" in each]
             ours = [each for each in turns if "kg_example" in each]

@@ -14,6 +14,7 @@ from parlai_kg.cli import COMMANDS
 from parlai_kg.corpora.cmu_dog import read_cmu_dog, split_file
 from parlai_kg.corpora.demo import demo_document
 from parlai_kg.files import home
+from parlai_kg.models.products import halves_serve
 from parlai_kg.patches.registry import is_our_agent
 from parlai_kg.patches.zoo import zoo_folder
 
@@ -102,16 +103,17 @@ def authors(bench: Bench, data: Workloads) -> Iterator[str]:
         ],
     )
     # The authors' batch is 8. A dialogue has 4.5 turns, so these numbers of steps meet early and late turns alike.
-    cases = [(kind, 8, 13, AUTHORS_BATCHED, "12x") for kind in precisions]
-    cases += [(precisions[0], 32, 5, AUTHORS_BATCHED, "12x")]
-    cases += [(kind, 1, 54, AUTHORS_SINGLE, "6x") for kind in precisions]
+    decodings = precisions if "bf16" in precisions or not halves_serve() else ["fp16-weights", "fp32"]
+    cases = [(kind, 8, 13, AUTHORS_BATCHED, "12x") for kind in decodings]
+    cases += [(decodings[0], 32, 5, AUTHORS_BATCHED, "12x")]
+    cases += [(kind, 1, 54, AUTHORS_SINGLE, "6x") for kind in decodings]
     yield table(
         f"Decoding with the same model, beam 4, {REPLY_TOKENS} tokens:",
         ["Turns a batch", "Precision", "The authors' turns/s", "Ours", "Ratio", "Target", "Peak memory"],
         [
             [batch, kind, f"{theirs * scale:.3g}", *against(speed, theirs), target, gigabytes(speed.memory)]
             for kind, batch, steps, theirs, target in cases
-            for speed in bench.speeds(bench.decoding(kind, f"{task} --precision {kind} {OUR_LIMIT}", batch, steps))
+            for speed in bench.speeds(bench.decoding("fp32", f"{task} --precision {kind} {OUR_LIMIT}", batch, steps))
         ],
     )
 

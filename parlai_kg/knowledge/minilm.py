@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from parlai_kg.errors import KgError
-from parlai_kg.models.products import packed, packed_linear
+from parlai_kg.models.products import packed
 
 EMBEDDER = ("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 RERANKER = ("cross-encoder/ms-marco-MiniLM-L6-v2", "233902d25c440f23af6f7d6e94d2946bac0bee0a")
@@ -39,9 +39,11 @@ class MiniLm:
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(LONGEST)
         self.weights = {key.removeprefix("bert."): value for key, value in load_file(files[1]).items()}
-        for key, value in self.weights.items():
-            if key.startswith("encoder.") and value.dim() == 2:
-                self.weights[key] = packed(value)
+        matrices = [key for key, value in self.weights.items() if value.dim() == 2 and "embeddings." not in key]
+        self.layers = {
+            name: packed(self.weights.pop(f"{name}.weight"), self.weights[f"{name}.bias"])
+            for name in (key.removesuffix(".weight") for key in matrices)
+        }
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         """(texts, SIZE): the mean of each text's states, of length one."""
@@ -52,8 +54,8 @@ class MiniLm:
         """(pairs,): the logit that a passage answers a question."""
         encodings = [self._encode(*pair) for pair in pairs]
         first = {row: states[0] for row, states in self._states(encodings, first_only=True)}
-        pooled = self._linear("pooler.dense", torch.stack([first[row] for row in range(len(pairs))])).tanh()
-        return self._linear("classifier", pooled)[:, 0].float().numpy()
+        pooled = self.layers["pooler.dense"](torch.stack([first[row] for row in range(len(pairs))])).tanh()
+        return self.layers["classifier"](pooled)[:, 0].float().numpy()
 
     def _encode(self, *texts: str) -> Encoding:
         """Half a surrogate pair would stop the tokenizer, and what lies far past `LONGEST` would slow it."""
@@ -77,19 +79,16 @@ class MiniLm:
         looked_up = [self.weights[f"embeddings.{kind}_embeddings.weight"][rows] for kind, rows in ids.items()]
         states = self._norm("embeddings", torch.stack(looked_up).sum(0))  # (tokens, SIZE)
         for layer in (f"encoder.layer.{number}" for number in range(LAYERS)):
-            projected = [self._linear(f"{layer}.attention.self.{part}", states) for part in ("query", "key", "value")]
+            projected = [self.layers[f"{layer}.attention.self.{part}"](states) for part in ("query", "key", "value")]
             attended = _attend(projected, lengths)
             if first_only and layer.endswith(f".{LAYERS - 1}"):  # Nothing reads the other tokens from here on.
                 starts, lengths = np.cumsum([0, *lengths[:-1]]), [1] * len(lengths)
                 states, attended = states[starts], attended[starts]
-            attended = self._linear(f"{layer}.attention.output.dense", attended)
+            attended = self.layers[f"{layer}.attention.output.dense"](attended)
             states = self._norm(f"{layer}.attention.output", states + attended)
-            inner = functional.gelu(self._linear(f"{layer}.intermediate.dense", states))
-            states = self._norm(f"{layer}.output", states + self._linear(f"{layer}.output.dense", inner))
+            inner = functional.gelu(self.layers[f"{layer}.intermediate.dense"](states))
+            states = self._norm(f"{layer}.output", states + self.layers[f"{layer}.output.dense"](inner))
         return states.split(lengths)
-
-    def _linear(self, name: str, inputs: Tensor) -> Tensor:
-        return packed_linear(inputs, self.weights[f"{name}.weight"], self.weights[f"{name}.bias"])
 
     def _norm(self, name: str, inputs: Tensor) -> Tensor:
         weight, bias = (self.weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))

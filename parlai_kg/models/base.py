@@ -1,7 +1,7 @@
 """What a model is given, and what it offers to the agents and to the search."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from parlai_kg.models.copying import Prediction
 from parlai_kg.models.packing import indices, length_mask, pad
+from parlai_kg.models.products import Halving
 
 Tokens = Sequence[int]
 
@@ -79,6 +80,16 @@ class Generator(nn.Module, ABC):
         prediction, state = self.advance(state, tokens[:, :-1], lengths)
         places = indices(order, self.device).argsort()
         return prediction.by_head(tokens[:, 1:], mask)[places], mask[places], state
+
+    def stepping(self) -> Iterable[nn.Module]:
+        """The modules that run at each step of a search, or more."""
+        return self.modules()
+
+    def halve_weights(self) -> None:
+        """At inference on a CPU, read the largest weights in fp16. The arithmetic stays fp32."""
+        for module in self.stepping():
+            if isinstance(module, Halving):
+                module.halved = True
 
     @property
     def device(self) -> torch.device:

@@ -3,6 +3,7 @@
 oneDNN compiles a routine for each new shape and keeps it, so the rows of a product are padded to `rounded` counts.
 """
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
 from parlai_kg.models.precision import working_type
+
+Packed = Callable[[Tensor], Tensor]
 
 LARGE = 2**22
 """Multiplications, under which a call to oneDNN costs more than it saves."""
@@ -97,16 +100,29 @@ class Linear(torch.nn.Linear):
         return linear(inputs, self.weight, self.bias)
 
 
-def packed(weight: Tensor) -> Tensor:
-    """In oneDNN's own layout, into which it would else rearrange the weight at every product."""
-    if not (weight.is_cpu and torch.backends.mkldnn.is_available()):
-        return weight
-    fits = weight.dtype == torch.float or _onednn_serves_bf16()
-    return torch.ops.mkldnn._reorder_linear_weight(weight, 64) if fits else weight
+def halves_serve() -> bool:
+    """Whether torch has FBGEMM, which multiplies by fp16 weights in fp32. It is built for x86 alone."""
+    return torch.backends.quantized.engine in ("x86", "fbgemm")
 
 
-def packed_linear(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """With a weight from `packed`, and no gradient."""
-    if weight.is_mkldnn:
-        return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
-    return product(inputs, weight.T, bias) if inputs.is_cpu else functional.linear(inputs, weight, bias)
+def packed(weight: Tensor, bias: Tensor | None = None, halved: bool = False) -> Packed:
+    """A linear layer with no gradient. Its weight is laid out once, where the library would do so at every product.
+
+    A step of the search has few rows, so it takes as long as reading the weights does. `halved` keeps them in fp16.
+    """
+    if not weight.is_cpu:
+        return lambda inputs: functional.linear(inputs, weight, bias)
+    if halved:
+        halves = torch.ops.quantized.linear_prepack_fp16(weight.detach(), None if bias is None else bias.detach())
+        return lambda inputs: torch.ops.quantized.linear_dynamic_fp16(inputs, halves)
+    if torch.backends.mkldnn.is_available() and (weight.dtype == torch.float or _onednn_serves_bf16()):
+        blocks = torch.ops.mkldnn._reorder_linear_weight(weight, 64)
+        return lambda inputs: torch.ops.mkldnn._linear_pointwise(inputs, blocks, bias, "none", [], "")
+    return lambda inputs: product(inputs, weight.T, bias)
+
+
+class Halving(torch.nn.Module):
+    """A layer that a search reads whole at every step."""
+
+    halved = False
+    """For `packed`. Set it before the layer's first use."""

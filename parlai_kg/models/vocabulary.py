@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from parlai_kg.models.dropout import Dropout
 from parlai_kg.models.precision import Preparing, working_type
-from parlai_kg.models.products import packed, packed_linear, padded, product
+from parlai_kg.models.products import Halving, packed, padded, product
 
 WORDS = 1024
 """Of the vocabulary at a time."""
@@ -79,7 +79,7 @@ class _CrossEntropy(torch.autograd.Function):
         return by_inputs[:count], None, torch.cat(by_bias).float(), None, grad.new_zeros(())
 
 
-class Vocabulary(nn.Sequential, Preparing):
+class Vocabulary(nn.Sequential, Preparing, Halving):
     """From features to logits: dropout, then a linear layer."""
 
     def __init__(self, size: int, words: int, dropout: float) -> None:
@@ -89,9 +89,10 @@ class Vocabulary(nn.Sequential, Preparing):
         if self.training or torch.is_grad_enabled() or not features.is_cpu:
             return super().forward(features)
         dtype, rows = working_type(features.device), features.flatten(0, -2)
-        weight = self.prepared(dtype, lambda dtype: packed(self[1].get_parameter("weight").to(dtype)))
-        logits = packed_linear(padded(rows, dtype), weight, None)[: len(rows)]
-        return logits.float().add_(self[1].get_parameter("bias")).unflatten(0, features.shape[:-1])
+        weight, bias = self[1].parameters()
+        layer = self.prepared(dtype, lambda dtype: packed(weight.to(dtype), halved=self.halved))
+        logits = layer(rows if self.halved else padded(rows, dtype))[: len(rows)]
+        return logits.float().add_(bias).unflatten(0, features.shape[:-1])
 
 
 def token_nll(output: nn.Module, features: Tensor, targets: Tensor) -> Tensor:

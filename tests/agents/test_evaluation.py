@@ -11,6 +11,7 @@ from parlai.core.agents import create_agent_from_model_file
 
 from parlai_kg.chat import Bot
 from parlai_kg.errors import KgError
+from parlai_kg.models.products import halves_serve
 
 from support import executable, parlai, replies, write_dialogues
 
@@ -49,6 +50,15 @@ def test_batching_changes_no_reply_and_no_metric(model, tmp_path):
         assert said(other_pairs) == said(pairs)
         for name in ("exs", "loss", "f1"):
             assert other[name].value() == pytest.approx(report[name].value(), rel=1e-4)
+
+
+@pytest.mark.skipif(not halves_serve(), reason="FBGEMM is for x86.")
+def test_fp16_weights_give_the_same_replies(model, tmp_path):
+    flags = f"-mf {model} -t kg_demo:unseen -bs 8 {QUICK} --precision"
+    (exact, wanted), (halved, found) = (replies(f"{flags} {each}", tmp_path) for each in ("fp32", "fp16-weights"))
+    assert halved["loss"].value() != exact["loss"].value()
+    assert halved["loss"].value() == pytest.approx(exact["loss"].value(), abs=1e-3)
+    assert said(found) == said(wanted)
 
 
 def test_bf16_is_within_rounding(model):

@@ -12,6 +12,7 @@ from parlai_kg.models.base import Turn
 from parlai_kg.models.pretrained.config import PretrainedConfig
 from parlai_kg.models.pretrained.model import PretrainedCntf
 from parlai_kg.models.pretrained.transformer import RootMeanSquare
+from parlai_kg.models.products import halves_serve
 from parlai_kg.text.tokenizer import Tokenizer
 
 from tiny_backbones import FAMILIES, save_backbone
@@ -62,6 +63,17 @@ def test_with_its_gates_shut_it_is_the_backbone(saved, rank, grad):
         found = model.score(turns, replies).nll
     expected = torch.stack([plain_nll(reference, model, *pair) for pair in zip(turns, replies, strict=True)])
     torch.testing.assert_close(found, expected, rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.skipif(not halves_serve(), reason="FBGEMM is for x86.")
+@torch.no_grad()
+def test_halved_weights_are_within_rounding(saved):
+    folder, _, tokenizer = saved
+    whole, halved = (ours(folder, 4, trained=True) for _ in range(2))
+    halved.halve_weights()
+    wanted, found = (model.score(*examples(tokenizer)).nll for model in (whole, halved))
+    assert not found.equal(wanted)
+    torch.testing.assert_close(found, wanted, rtol=2e-3, atol=0)
 
 
 def test_the_norms_backward_pass():

@@ -1,6 +1,6 @@
 """The backbone reads the knowledge and the dialogue as one text. CNTF's heads sit on its decoder's states."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -108,6 +108,10 @@ class PretrainedCntf(Generator):
     @property
     def architecture(self) -> dict[str, Any]:
         return asdict(self.backbone.shape)
+
+    def stepping(self) -> Iterable[nn.Module]:
+        blocks = (block for layer in self.backbone.decoder.layers for block in (layer.own, layer.cross, layer.ffn))
+        return [self.backbone.output, *(module for block in blocks for module in block.children())]
 
     def _own_precision(self) -> torch.autocast:
         """The backbone casts for itself, and the heads are too small to gain from it."""

@@ -6,23 +6,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from parlai_kg.models.products import packed, packed_linear
+from parlai_kg.models.products import Halving, Packed, packed
 
 
 class Frozen(torch.autograd.Function):
     """The product with a packed weight, which torch cannot differentiate."""
 
     @staticmethod
-    def forward(ctx: Any, inputs: Tensor, weight: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    def forward(ctx: Any, inputs: Tensor, weight: Tensor, layer: Packed) -> Tensor:
         ctx.weight = weight
-        return packed_linear(inputs, packed, bias)
+        return layer(inputs)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None, None]:
-        return grad @ ctx.weight, None, None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None, None]:
+        return grad @ ctx.weight, None, None
 
 
-class Projection(nn.Linear):
+class Projection(nn.Linear, Halving):
     """Computes in the type of its input."""
 
     down: Tensor | None
@@ -33,8 +33,8 @@ class Projection(nn.Linear):
         super().__init__(inputs, outputs, bias)
         self.register_parameter("down", None)
         self.register_parameter("up", None)
-        self._merged: Tensor | None = None
-        self._frozen: Tensor | None = None
+        self._merged: Packed | None = None
+        self._frozen: Packed | None = None
 
     def adapt(self, rank: int, weight: Tensor) -> None:
         """The update is relative to each row's norm, since T5's layers differ in scale a thousandfold."""
@@ -52,12 +52,12 @@ class Projection(nn.Linear):
         dtype = inputs.dtype
         bias = None if self.bias is None else self.bias.to(dtype)
         if not (self.training or torch.is_grad_enabled()):
-            self._merged = packed(self._merge().to(dtype)) if self._merged is None else self._merged
-            return packed_linear(inputs, self._merged, bias)
+            self._merged = self._merged or packed(self._merge().to(dtype), bias, self.halved)
+            return self._merged(inputs)
         if self.weight.requires_grad:
             return functional.linear(inputs, self.weight.to(dtype), bias)
-        self._frozen = packed(self.weight) if self._frozen is None else self._frozen
-        outputs = Frozen.apply(inputs, self.weight, self._frozen, bias)
+        self._frozen = self._frozen or packed(self.weight, bias)
+        outputs = Frozen.apply(inputs, self.weight, self._frozen)
         if self.down is None or self.up is None:
             return outputs
         return outputs.addmm_(inputs @ self.down.to(dtype).T, (self.up * self.scale).to(dtype).T)
