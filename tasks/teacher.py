@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from parlai.core.message import Message
@@ -87,6 +88,7 @@ class GroundedTeacher(OrderedTeacher, ABC):
     def share(self) -> dict[str, Any]:
         return {**super().share(), "corpus": self.corpus}
 
+    @cached_property
     def stored(self) -> dict[str, Any]:
         """The options of the model being scored or resumed. ParlAI gives a teacher only the command line."""
         model_file = self.opt.get("model_file")
@@ -106,7 +108,7 @@ class GroundedTeacher(OrderedTeacher, ABC):
 
     def _grounder(self, dialogues: list[Dialogue]) -> Grounder:
         """The command line wins, then the model's setting, then the task's."""
-        stored = stored_setting(self.stored(), self.task)
+        stored = stored_setting(self.stored, self.task)
         has_gold = any(dialogue.has_gold for dialogue in dialogues)
         if stored.get("knowledge") == "gold" and not has_gold:
             del stored["knowledge"]
@@ -130,7 +132,7 @@ class GroundedTeacher(OrderedTeacher, ABC):
             logging.warning(
                 "This setting shows the model the answer. Its scores do not compare with those that do not."
             )
-        if graph := other_graph(self.stored(), setting["graph_fingerprint"]):
+        if graph := other_graph(self.stored, setting["graph_fingerprint"]):
             logging.warning(f"The model was trained on graph {graph}, and this is {setting['graph_fingerprint']}.")
 
     def num_episodes(self) -> int:

@@ -16,8 +16,8 @@ class DefaultTeacher(GroundedTeacher):
     variant = "default"
 
     def read(self, split: str) -> list[Dialogue]:
-        trained = partitions(self.stored()) | partitions(stored_options(self.opt.get("init_model")))
         if split != "train":
+            trained = partitions(self.stored) | partitions(stored_options(self.opt.get("init_model")))
             if self.opt.get("evaltask"):  # The run's own training task, before any model is saved.
                 trained |= partitions(self.opt.get("override", {}))
             require_clean(self.task, trained, self.opt.get("model_file"))

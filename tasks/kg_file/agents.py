@@ -57,7 +57,7 @@ class DefaultTeacher(GroundedTeacher):
     @cached_property
     def _trained_with(self) -> dict[str, Any] | None:
         """The model's options, if it was trained on this file."""
-        stored = self.stored()
+        stored = self.stored
         same_name = Path(stored.get("kg_file") or "").name == self.path.name
         same_text = stored.get("kg_settings", {}).get(self.task, {}).get("data") == self.fingerprint
         return stored if self.fingerprint and (same_name or same_text) else None
