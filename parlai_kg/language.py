@@ -3,6 +3,9 @@
 import asyncio
 import importlib.util
 import sys
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -26,10 +29,13 @@ def model_folder(name: str = "en_core_web_sm") -> Path:
         return next(Path(installed.origin).parent.glob(f"{name}-*"))
     folder = home() / "spacy" / f"{name}-{VERSION}"
     if not folder.exists():
-        with FileLock(f"{folder}.lock"):
-            if not folder.exists():
-                with atomic(folder) as draft:
-                    asyncio.run(_fetch(name, draft))
+        try:
+            with FileLock(f"{folder}.lock"):
+                if not folder.exists():
+                    with atomic(folder) as draft:
+                        _run(_fetch(name, draft))
+        except OSError as error:
+            raise KgError(f"Cannot write {folder}: {error.strerror}. Set PARLAI_KG_HOME to another folder.") from error
     return folder
 
 
@@ -37,6 +43,18 @@ def model_folder(name: str = "en_core_web_sm") -> Path:
 def english() -> Language:
     """The small English pipeline: tags, lemmas, parse and named entities."""
     return spacy.load(model_folder())
+
+
+def _run(work: Coroutine[None, None, None]) -> None:
+    """A notebook's thread has an event loop already, and cannot start a second."""
+    loop = None
+    with suppress(RuntimeError):
+        loop = asyncio.get_running_loop()
+    if loop is None:
+        asyncio.run(work)
+    else:
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(asyncio.run, work).result()
 
 
 async def _fetch(name: str, target: Path) -> None:
