@@ -21,6 +21,7 @@ from parlai_kg.errors import KgError
 
 OFFICIAL_DUMP = "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz"
 _ENGLISH = b"/c/en/"
+_GZIP = b"\x1f\x8b"
 _LITE_QUERY = """
     SELECT head.text, relation.name, tail.text, coalesce(json_extract(edge.etc, '$.weight'), 1)
     FROM edge
@@ -46,8 +47,8 @@ def read_edges(source: str) -> Iterator[Edge]:
         raise KgError(f"Cannot read {source}: {error.strerror}.") from error
     if start == b"SQLite format 3\0":
         return _lite_edges(path)
-    if start.startswith(b"\x1f\x8b") or b"/a/[" in start:
-        return _dump_file(path, zipped=b"/a/[" not in start)
+    if start.startswith(_GZIP) or b"/a/[" in start:
+        return _dump_file(path)
     return table_edges(path)
 
 
@@ -57,7 +58,8 @@ def _download(url: str) -> Iterator[Edge]:
         with requests.get(url, stream=True, timeout=60, headers={"Accept-Encoding": "identity"}) as response:
             response.raise_for_status()
             size = int(response.headers.get("Content-Length", 0)) or None
-            yield from _zipped_dump(response.raw, size, url)
+            response.raw.auto_close = False  # Or the buffer would find it closed before its last lines were read.
+            yield from _dump(io.BufferedReader(response.raw), size, url)
     except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
         raise KgError(
             f"Could not download {url} ({error}). Try again, or fetch it yourself and run"
@@ -65,15 +67,15 @@ def _download(url: str) -> Iterator[Edge]:
         ) from error
 
 
-def _dump_file(path: Path, *, zipped: bool) -> Iterator[Edge]:
+def _dump_file(path: Path) -> Iterator[Edge]:
     with path.open("rb") as file:
-        if zipped:
-            yield from _zipped_dump(file, path.stat().st_size, str(path))
-        else:
-            yield from _assertions(tqdm(file, desc="ConceptNet", unit=" rows", unit_scale=True, delay=1), str(path))
+        yield from _dump(file, path.stat().st_size, str(path))
 
 
-def _zipped_dump(file: Any, size: int | None, source: str) -> Iterator[Edge]:
+def _dump(file: Any, size: int | None, source: str) -> Iterator[Edge]:
+    if not file.peek().startswith(_GZIP):
+        yield from _assertions(tqdm(file, desc="ConceptNet", unit=" rows", unit_scale=True, delay=1), source)
+        return
     try:
         with tqdm.wrapattr(file, "read", total=size, desc="ConceptNet") as watched:
             # GzipFile's own readline is written in Python; a BufferedReader's is in C.

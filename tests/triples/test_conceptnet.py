@@ -161,6 +161,12 @@ def test_with_no_path_the_dump_is_downloaded(server, capsys):
     assert set(load_graph().edges("otter")) == OTTER
 
 
+def test_an_address_may_give_an_uncompressed_dump(server):
+    server.write_bytes(DUMP)
+    assert main(["conceptnet", "build"]) == 0
+    assert set(load_graph().edges("otter")) == OTTER
+
+
 def test_a_missing_cut_or_foreign_index_says_how_to_build_one(build, monkeypatch):
     with pytest.raises(KgError, match=r"no commonsense index .* `parlai-kg conceptnet build`"):
         load_graph()
