@@ -24,6 +24,7 @@ def user_text(message: Fields, *, first: bool) -> str:
     text = message.get("text") or ""
     if len(text) > MAX_MESSAGE_CHARS:
         raise KgError(f"A message has {len(text):,} characters; the limit is {MAX_MESSAGE_CHARS:,}.")
+    text = text.encode(errors="replace").decode()  # A terminal's stray byte is a surrogate, which stops a tokenizer.
     heading, _, rest = text.partition("\n")
     text = rest if first and heading == topic_of(message) else text
     return "" if text == SILENCE else text

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from parlai.core.metrics import normalize_answer
 
 from parlai_kg.errors import KgError
+from parlai_kg.knowledge.messages import user_text
 from parlai_kg.text.readable import readable
 from parlai_kg.text.tokenizer import Tokenizer
 from parlai_kg.text.turns import TurnEncoder, TurnText
@@ -81,3 +82,8 @@ def test_real_glove(real_data, name):
     vectors = load_vectors(str(real_data / "glove" / name))
     assert len(vectors) == 100
     assert vectors["the"].shape == (300,)
+
+
+def test_a_typed_byte_that_is_not_utf_8_is_read_as_a_question_mark():
+    typed = b"otters caf\xe9".decode(errors="surrogateescape")  # As `input` gives it.
+    assert TOKENIZER.encode(user_text({"text": typed}, first=True)) == TOKENIZER.encode("otters caf?")
