@@ -7,6 +7,7 @@ import sqlite3
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,10 +35,16 @@ def digest(value: Any) -> str:
 def cache_key(builder: TripleBuilder) -> str:
     """Covers all that a conversation's triples depend on, but the conversation."""
     settings = {**builder.settings.as_dict(), "graph": None}  # A graph is known by its content, wherever it lies.
+    return digest([VERSION, settings, builder.provenance, *_installed()])
+
+
+@cache
+def _installed() -> tuple[list[str], str, list[str]]:
+    """Read once, since `kg_triples` asks for the key at every episode."""
     rules = [(Path(__file__).parents[1] / f"{name}.py").read_text("utf-8") for name in RULES]
     names = BuiltinResolver().fingerprint  # Its finder of names serves under every resolver.
     spacy = [importlib.metadata.version("spacy"), model_folder().name]
-    return digest([VERSION, settings, builder.provenance, rules, names, spacy])
+    return rules, names, spacy
 
 
 class Cache:
