@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from parlai_kg.corpora.splitting import SPLITS
 from parlai_kg.dialogue import Dialogue, Sentence, Utterance
 from parlai_kg.errors import KgError
 from parlai_kg.knowledge.sentences import split_sentences
@@ -52,7 +53,7 @@ def read_cmu_dog(path: Path) -> list[Dialogue]:
 
 def all_texts(folder: Path, variant: str) -> Iterator[str]:
     variants = ("default",) if variant == "default" else ("seen", "unseen")
-    for path in sorted({split_file(folder, split, each) for split in ("train", "valid", "test") for each in variants}):
+    for path in sorted({split_file(folder, split, each) for split in SPLITS for each in variants}):
         yield from (message["text"] for raw in _load(path, folder).values() for message in raw["history"])
 
 

@@ -45,7 +45,7 @@ def stored_setting(stored: Mapping[str, Any], task: str = "") -> dict[str, Any]:
     by_task: Mapping[str, Mapping[str, Any]] = stored.get("kg_settings") or {}
     same = (setting for name, setting in by_task.items() if name.split(":")[0] == task.split(":")[0])
     setting = next(same, None) or next(iter(by_task.values()), stored)
-    if setting.get("knowledge") in ("select", "oracle"):  # Before there was a flag, there was only TF-IDF.
+    if setting.get("knowledge") in ("select", "oracle"):  # A model that names no selector gets TF-IDF.
         setting = {"selector": "tfidf", **setting}
     names = ("knowledge", "selector", *TripleSettings.__dataclass_fields__)
     return {name: setting[name] for name in names if setting.get(name) not in (None, "given")}

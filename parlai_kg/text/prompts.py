@@ -58,9 +58,9 @@ class PromptEncoder(TurnEncoder):
 
     def spans(self, tokens: Sequence[int], text: TurnText) -> list[Span]:
         """T5 has one token for all that it cannot spell, such as `Ł` or `{`. The prompt says what each stood for."""
-        unknown = self.tokenizer.unknown
+        spans, unknown = readable(self.tokenizer, tokens), self.tokenizer.unknown
         if unknown not in tokens:
-            return readable(self.tokenizer, tokens)
+            return spans
         backend = self.tokenizer.backend
         sources = [*(f"{each.text} {each.title}" for each in text.cited), *text.sources]
         known = [
@@ -75,7 +75,6 @@ class PromptEncoder(TurnEncoder):
             best = max(known, key=lambda pair: sum(map(tuple.__eq__, pair[0], here, strict=False)), default=((), ""))
             return best[1]
 
-        spans = readable(self.tokenizer, tokens)
         return [Span(text + (spelled(at) if tokens[at] == unknown else ""), at) for text, at in spans]
 
 
