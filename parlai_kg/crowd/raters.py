@@ -38,7 +38,8 @@ def invitations(db: Connection) -> list[Row]:
 def exclude(db: Connection, name: str, reason: str) -> None:
     """Their ratings stay in the file but leave the analysis, and their items are handed out again."""
     raters = db.execute("SELECT id, participant FROM raters").fetchall()
-    found = [rater["id"] for rater in raters if name in (rater_name(rater["id"]), rater["participant"])]
+    found = [rater["id"] for rater in raters if name == rater_name(rater["id"])]  # First, as an ID may be `r3` too.
+    found += [rater["id"] for rater in raters if name == rater["participant"]]
     if not found:
         raise KgError(f"The study has no rater {name}. The progress page lists them, as r1, r2 and so on.")
     db.execute("UPDATE raters SET excluded = ? WHERE id = ?", (reason, found[0]))

@@ -100,7 +100,7 @@ def to_csv(ratings: Ratings, texts: bool = False) -> str:
     writer = csv.writer(output, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for row in ratings.rows:
         cells = row._asdict() | row.scores
-        writer.writerow(spreadsheet_text(cells[column]) for column in columns)
+        writer.writerow(spreadsheet_text(cells.get(column)) for column in columns)
     return output.getvalue()
 
 

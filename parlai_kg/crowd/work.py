@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlite3 import Connection, Row
 from typing import Any
 
-from parlai_kg.crowd.raters import PROLIFIC, exclude, rater_name
+from parlai_kg.crowd.raters import PROLIFIC
 from parlai_kg.crowd.study import CHECK, KNOWLEDGE_SCALES, PREFERENCE, Study
 from parlai_kg.flags import Flags, flag
 
@@ -126,7 +126,7 @@ class Desk:
         common = {"now": self.now, "rater": self.rater["id"], "places": self.study.design.raters}
         return self.db.execute(sql, common | values).fetchall()
 
-    def _set(self, column: str, value: float | None) -> None:
+    def _set(self, column: str, value: float | str | None) -> None:
         if self.rater[column] != value:
             self.rater[column] = value
             self._query(f"UPDATE raters SET {column} = :value WHERE id = :rater", value=value)
@@ -216,5 +216,4 @@ class Desk:
         self.db.execute("UPDATE assignments SET passed = ? WHERE id = ?", (passed, page))
         failed, taken = self._count("passed = 0"), self._count("passed IS NOT NULL")
         if failed > self.study.design.max_failed * taken and not self.rater["excluded"]:
-            self.rater["excluded"] = f"failed {failed} of {taken} attention checks"
-            exclude(self.db, rater_name(self.rater["id"]), self.rater["excluded"])
+            self._set("excluded", f"failed {failed} of {taken} attention checks")

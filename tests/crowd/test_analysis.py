@@ -148,6 +148,12 @@ def test_a_mistake_is_named(write, crowd, header, rows, message):
     assert message in crowd("report", write(rows, header), fails=True)
 
 
+def test_a_missing_score_is_exported_as_missing(write, crowd, tmp_path):
+    path = write([["i0", "CNTF", "w0", "", 2, 2, 2, 2, "seen"]])
+    crowd("export", path, "--output", tmp_path / "again.csv")
+    assert read_csv(tmp_path / "again.csv").rows == read_csv(path).rows
+
+
 def test_names_stay_text_in_every_form_and_come_back_from_the_export(write, crowd, tmp_path):
     systems = ["=1+1", "<script>x</script>", r"\input{x}$"]
     path = write(made_up(4, systems))

@@ -151,6 +151,17 @@ def test_a_rater_who_fails_the_check_is_excluded_and_replaced(make_study, invite
     assert "no rater r9" in crowd("exclude", study.path, "r9", "--reason", "x", fails=True)
 
 
+def test_a_participant_id_that_looks_like_a_name_takes_nobodys_exclusion(make_study, invite, crowd):
+    study = make_study(raters=1)
+    with study.transaction() as db:
+        for participant in ("r3", "r4"):
+            raters.enrol(db, raters.PROLIFIC, participant)
+    careless, _ = invite(study, 2)
+    careless.finish(attentive=False)
+    crowd("exclude", study.path, "r4", "--reason", "withdrew")
+    assert [each["name"] for each in progress(study)["raters"] if "excluded" in each["status"]] == ["r3", "r4"]
+
+
 def test_checks_recur_and_one_slip_in_many_is_forgiven(make_study, invite):
     study = make_study(items=9, raters=1, check_every=2)
     (rater,) = invite(study, 1)
