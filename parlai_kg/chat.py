@@ -17,6 +17,7 @@ from parlai_kg.knowledge.sentences import split_sentences
 lazy from parlai_kg.agents.grounded import GroundedAgent
 
 CHAT_MODEL = "zoo:kg/chat/model"
+ZOO_PREFIXES = ("zoo:", "models:", "izoo:")
 GROUNDS = ("sources", "selected_knowledge", "triples")
 """In every reply: the sentences that it drew on, and all the sentences and triples that the model read."""
 Reply = dict[str, Any]
@@ -75,7 +76,7 @@ class Bot:
                     batches.setdefault(question.candidates, {})[row] = question.conversation._observe(question)
                 except Exception as error:
                     results[row] = error
-            for batch in filter(None, batches.values()):
+            for batch in batches.values():
                 results.update(zip(batch, self._act([questions[row] for row in batch], [*batch.values()]), strict=True))
             return [question.conversation._settle(question, results[row]) for row, question in enumerate(questions)]
 
@@ -176,7 +177,7 @@ def _attempt(agent: Any) -> Reply | Exception:
 
 
 def _existing(model_file: str, *, needs_options: bool) -> str:
-    if model_file.startswith(("zoo:", "models:", "izoo:")):
+    if model_file.startswith(ZOO_PREFIXES):
         return model_file
     path = Path(model_file).expanduser()
     if not path.is_file():
@@ -192,10 +193,7 @@ def _options(arguments: Sequence[str], flags: Mapping[str, Any]) -> Any:
     def refuse(reason: object) -> NoReturn:
         raise KgError(f"Cannot load {name}: {reason}")
 
-    def refuse_flags(reason: str) -> NoReturn:  # ParlAI would exit.
-        raise KgError(f"The flags for {name} are wrong: {reason}")
-
-    parser.error = refuse_flags
+    parser.error = refuse  # ParlAI would exit.
     try:
         opt = parser.parse_args([*parser._kwargs_to_str_args(**flags), *arguments])
     except (ImportError, KeyError, ValueError) as error:

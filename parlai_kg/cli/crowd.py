@@ -9,6 +9,7 @@ from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_kg.cli.arguments import accept_parlai_flags, add_task_arguments
 from parlai_kg.crowd import mephisto, raters
 from parlai_kg.crowd.bots import responders
 from parlai_kg.crowd.ratings import load_ratings, to_csv
@@ -21,7 +22,6 @@ from parlai_kg.errors import KgError
 from parlai_kg.files import atomic, read_text
 from parlai_kg.flags import Flags, flag
 from parlai_kg.plots import html_image
-from parlai_kg.report.replies import accept_parlai_flags
 from parlai_kg.tables import add_output_arguments, emit, to_html
 from parlai_kg.web.address import Address, listen, url_of
 lazy from parlai_kg.crowd.server import PROLIFIC_QUERY, study_app
@@ -71,8 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SYSTEM",
         help="A model file, a zoo: model, a .jsonl file of world logs or replies, or parrot, echo or constant.",
     )
-    creating.add_argument("-t", "--task", required=True, help="kg_wow, kg_cmu_dog, kg_file or kg_demo.")
-    creating.add_argument("--only", action="store_true", help="Sample the task as named, not both seen and unseen.")
+    add_task_arguments(creating)
     creating.add_argument("--serve", action="store_true", help="Then serve the study.")
     Design.add_to(creating, "Design")
     Contexts.add_to(creating, "Materials")

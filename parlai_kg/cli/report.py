@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from parlai_kg.cli.arguments import accept_parlai_flags, add_task_arguments
 from parlai_kg.corpora.partitions import clean_test_tasks
 from parlai_kg.errors import KgError
 from parlai_kg.flags import flag
@@ -13,7 +14,7 @@ from parlai_kg.metrics.settings import ConstantSettings, ScoringSettings
 from parlai_kg.metrics.turns import Turn
 from parlai_kg.report.layout import section_tables
 from parlai_kg.report.page import render_page
-from parlai_kg.report.replies import Loader, System, accept_parlai_flags
+from parlai_kg.report.replies import Loader, System
 from parlai_kg.report.sections import build_sections
 from parlai_kg.report.stored import write_turns
 from parlai_kg.tables import add_output_arguments, emit
@@ -37,8 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]SYSTEM",
         help="A model file, a zoo: model, or a .jsonl file of replies or of ParlAI's world logs.",
     )
-    parser.add_argument("-t", "--task", required=True, help="kg_wow, kg_cmu_dog, kg_file or kg_demo.")
-    parser.add_argument("--only", action="store_true", help="Score the task as named, not both seen and unseen.")
+    add_task_arguments(parser)
     parser.add_argument(
         "--write-turns", type=Path, metavar="FILE", help="Write the turns as a file of replies to fill in, and stop."
     )
@@ -72,6 +72,8 @@ def _write_turns(args: argparse.Namespace, loader: Loader) -> None:
     if args.write_turns.exists():
         raise KgError(f"--write-turns {args.write_turns} exists, and may hold replies. Name a new file.")
     tasks = [loader.task(name) for name in ([args.task] if args.only else clean_test_tasks(args.task, None))]
+    tasks[0].refuse_unknown_flags()
     turns = {task.name: [task.turns[number] for number in loader.chosen(task)] for task in tasks}
-    write_turns(args.write_turns, turns, {"knowledge": tasks[0].setting["knowledge"]})
+    stated = {name: value for name in ("knowledge", "selector") if (value := tasks[0].setting[name])}
+    write_turns(args.write_turns, turns, stated)
     print(f"Wrote {sum(map(len, turns.values())):,} turns to {args.write_turns}", file=sys.stderr)

@@ -4,8 +4,8 @@ import argparse
 from pathlib import Path
 
 from parlai_kg.chat import CHAT_MODEL, Bot
+from parlai_kg.cli.arguments import accept_parlai_flags
 from parlai_kg.errors import KgError
-from parlai_kg.report.replies import accept_parlai_flags
 from parlai_kg.report.tasks import parlai_to_stderr
 from parlai_kg.serve.access import Access
 from parlai_kg.serve.app import chat_app

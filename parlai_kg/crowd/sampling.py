@@ -3,7 +3,7 @@
 import random
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, zip_longest
 
 from parlai_kg.corpora.partitions import clean_test_tasks
@@ -24,12 +24,13 @@ def make_items(
 ) -> tuple[list[System], list[Item]]:
     """`texts` name the systems, and `flags` are ParlAI's. With `only`, the task's other split is left alone."""
     systems = _parse(texts, design.kind)
-    flags = [*_own_division(systems, task, flags), *flags]
+    files = {system.name: system.model_file(flags) for system in systems if system.kind == "model"}
+    flags = [*_own_division(files.values(), task, flags), *flags]
     dialogues: set[str] = set()  # Filled once the sample is drawn; models then reply to these alone.
     loader = replies.Loader(flags, lambda turns: dialogues)
-    names = [task] if only else _clean_for_all(systems, task)
+    names = [task] if only else _clean_for_all(files, task)
     tasks = [loader.task(name) for name in names]
-    if tasks[0].unknown_flags and all(system.kind != "model" for system in systems):
+    if tasks[0].unknown_flags and not files:
         raise KgError(f"Unknown flags: {' '.join(tasks[0].unknown_flags)}.")
     sample = _sample({each.name: each.turns for each in tasks}, design, limit)
     dialogues.update(turn.dialogue for turns in sample.values() for turn in turns)
@@ -56,9 +57,10 @@ def make_items(
     return described, _rated_items(sample, loaded, design)
 
 
-def _own_division(systems: Sequence[replies.System], task: str, flags: Sequence[str]) -> list[str]:
+def _own_division(models: Iterable[str], task: str, flags: Sequence[str]) -> list[str]:
     """The `--kg-split` of a model that was trained on this `--kg-file`: contexts must come from its test share."""
-    models = [system.source for system in systems if system.kind == "model" and task.startswith("kg_file")]
+    if not task.startswith("kg_file"):
+        return []
     shares = (Task(task, [*flags, "--triples", "none"], model).teacher.shares for model in models)
     return next((["--kg-split", each] for each in shares if each), [])
 
@@ -82,12 +84,11 @@ def _parse(texts: Sequence[str], kind: str) -> list[replies.System]:
     return systems
 
 
-def _clean_for_all(systems: Sequence[replies.System], task: str) -> list[str]:
-    models = [system for system in systems if system.kind == "model"]
-    clean = [clean_test_tasks(task, model.source) for model in models] or [clean_test_tasks(task, None)]
+def _clean_for_all(models: Mapping[str, str], task: str) -> list[str]:
+    clean = [clean_test_tasks(task, file) for file in models.values()] or [clean_test_tasks(task, None)]
     if not clean[0] or any(names != clean[0] for names in clean):
         raise KgError(
-            f"No test split of {task} is clean for all of {', '.join(model.name for model in models)}: between them "
+            f"No test split of {task} is clean for all of {', '.join(models)}: between them "
             "they were trained on both of its partitions. Compare models that were trained on the same one."
         )
     return clean[0]

@@ -1,7 +1,5 @@
 """A system's replies to a task: the people's, a baseline's, a model's, or those in a file."""
 
-import argparse
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +7,7 @@ from typing import Any
 
 lazy from parlai.core.build_data import modelzoo_path
 
+from parlai_kg.chat import ZOO_PREFIXES
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.corpora.partitions import clean_test_tasks
 from parlai_kg.errors import KgError
@@ -24,16 +23,8 @@ BUILT_IN = ("human", *BASELINES)
 AGENT_SETTING = ("tokenizer", "decoding", "precision")
 OF_KNOWLEDGE = ("knowledge", "selector", "selector_version")
 NOT_THE_RECIPE = {
-    *(
-        "seed",
-        "teacher_seed",
-        "override",
-        "starttime",
-        "model_file",
-        "dict_file",
-        "dict_loaded",
-        "load_from_checkpoint",
-    ),
+    *("seed", "teacher_seed", "override", "starttime"),
+    *("model_file", "dict_file", "dict_loaded", "load_from_checkpoint"),
     *("datapath", "parlai_home", "download_path", "loglevel", "tensorboard_logdir", "wandb_name", "gpu", "rank"),
 }
 OPTIONAL_FIELDS: dict[str, Callable[[Reply], bool]] = {
@@ -60,7 +51,7 @@ class System:
         if source in BUILT_IN:
             return cls(name or source, "human" if source == "human" else "baseline", source)
         path = Path(source).expanduser()
-        if source.startswith(("zoo:", "models:", "izoo:")) or (path.is_file() and Path(f"{path}.opt").is_file()):
+        if source.startswith(ZOO_PREFIXES) or (path.is_file() and Path(f"{path}.opt").is_file()):
             plain = path.resolve().parent.name if path.name == "model" else path.name
             return cls(name or plain, "model", str(path))
         if not path.is_file():
@@ -74,6 +65,20 @@ class System:
                 "their turns' ids or labels beside them: `parlai-kg report --write-turns FILE` writes one to fill in."
             )
         return cls(name or path.stem, "file", str(path))
+
+    def model_file(self, flags: Sequence[str]) -> str:
+        """Where a model lies. ParlAI's `flags` may move the data folder, into which it downloads its zoo."""
+        if Path(self.source).is_file():
+            return self.source
+        with parlai_to_stderr():
+            datapath = parse_flags(flags)[0]["datapath"]
+            try:
+                path = modelzoo_path(datapath, self.source)
+            except ImportError:
+                path = ""
+        if not Path(f"{path}.opt").is_file():
+            raise KgError(f"{self.source} is not in the zoo.")
+        return path
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ class Loader:
 
     def load(self, system: System, task: str, *, only: bool = False) -> list[Replies]:
         """For each split of `task`'s family that is clean for the system, or with `only` for `task` itself."""
-        model_file = self._model_file(system) if system.kind == "model" else None
+        model_file = system.model_file(self.flags) if system.kind == "model" else None
         names = clean_test_tasks(task, model_file)
         if not names:
             raise KgError(
@@ -139,19 +144,6 @@ class Loader:
             setting["saw_answer"] = self.constant is None and task.trains_on_itself
         replies = [Reply(turn.label if source == "human" else baseline_reply(source, turn, constant)) for turn in turns]
         return Replies(system.name, system.kind, task.name, setting, turns, replies, task)
-
-    def _model_file(self, system: System) -> str:
-        if Path(system.source).is_file():
-            return system.source
-        with parlai_to_stderr():
-            datapath = parse_flags(self.flags)[0]["datapath"]
-            try:
-                path = modelzoo_path(datapath, system.source)
-            except ImportError:
-                path = ""
-        if not Path(f"{path}.opt").is_file():
-            raise KgError(f"{system.source} is not in the zoo.")
-        return path
 
     def _from_model(self, system: System, task: Task) -> Replies:
         wanted, model_file = self.chosen(task), task.opt["model_file"]
@@ -203,23 +195,3 @@ class Loader:
                 raise KgError(f"{system.source} has {name} for {count:,} of {len(replies):,} turns. Give all or none.")
         turns = [stored.turns.get(turn.key, turn) for turn in turns]
         return Replies(system.name, "file", task.name, setting, turns, replies, task, system.source, system.name)
-
-
-def accept_parlai_flags(parser: argparse.ArgumentParser) -> None:
-    """Make a subcommand keep the flags that it does not know in `args.flags`."""
-    parse = parser.parse_known_args
-
-    def keep_the_rest(arguments: Sequence[str], namespace: Any = None) -> tuple[argparse.Namespace, list[str]]:
-        """Left to argparse, the value of a flag that it does not know would be taken for a system."""
-        ours, theirs, awaits_value = list[str](), list[str](), False
-        for argument in arguments:
-            name = argument.partition("=")[0]
-            is_flag = bool(re.fullmatch(r"--?[a-zA-Z][\w-]*", name))
-            foreign = name not in parser._option_string_actions if is_flag else awaits_value
-            (theirs if foreign else ours).append(argument)
-            awaits_value = foreign and is_flag and name == argument
-        namespace, rest = parse(ours, namespace)
-        namespace.flags = theirs
-        return namespace, rest
-
-    parser.parse_known_args = keep_the_rest  # type: ignore[assignment, method-assign]

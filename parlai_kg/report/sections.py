@@ -82,9 +82,8 @@ def build_sections(
         raise KgError("--kg-metrics none leaves nothing to report.")
     named = _named_apart([system for system in systems if system.source not in BUILT_IN])
     runs = [run for system in named or [System.parse("human")] for run in loader.load(system, task, only=only)]
-    unknown = runs[0].origin.unknown_flags
-    if unknown and not any(system.kind == "model" for system in named):
-        raise KgError(f"Neither the report nor {task} takes {' '.join(unknown)}.")
+    if not any(system.kind == "model" for system in named):
+        runs[0].origin.refuse_unknown_flags()
 
     blocks = defaultdict(list)
     for run in runs:

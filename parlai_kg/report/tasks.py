@@ -45,6 +45,11 @@ class Task:
         self.setting: dict[str, Any] = dict(self.teacher.corpus.setting)
         self.name: str = self.setting["task"]
 
+    def refuse_unknown_flags(self) -> None:
+        """For a report with no model that could take them."""
+        if self.unknown_flags:
+            raise KgError(f"Neither the report nor {self.name} takes {' '.join(self.unknown_flags)}.")
+
     @cached_property
     def outline(self) -> list[Turn]:
         """Every turn, without its knowledge, which may be slow to select."""

@@ -85,6 +85,17 @@ def test_models_of_different_partitions_are_refused(crowd, tmp_path):
     assert "is clean for all" in crowd("create", tmp_path / "study", *models, "-t", "kg_cmu_dog", fails=True)
 
 
+def test_a_zoo_model_replies_to_own_dialogues(crowd, tmp_path, monkeypatch):
+    model = tmp_path / "zoo" / "echoing" / "model"
+    model.parent.mkdir(parents=True)
+    model.touch()
+    model.with_suffix(".opt").write_text(json.dumps({"model": "kg_baseline", "baseline": "echo"}))
+    monkeypatch.setattr("parlai_kg.patches.zoo.zoo_folder", lambda: tmp_path / "zoo")
+    flags = ["--kg-file", write_dialogues(tmp_path / "own.jsonl", [["Hi", "Hello"]]), "--triples", "none"]
+    crowd("create", tmp_path / "study", "zoo:kg/echoing/model", "-t", "kg_file", *flags)
+    assert [item["replies"] for item in items(tmp_path / "study")] == [{"echoing": "Hi", "human": "Hello"}]
+
+
 def test_a_chat_study_refuses_a_model_that_has_changed(tiny_cntf, crowd, tmp_path):
     model = shutil.copytree(Path(tiny_cntf).parent, tmp_path / "copy") / "model"
     create = ["create", tmp_path / "study", model, "-t", "kg_demo", "--kind", "chat", "--knowledge", "none"]

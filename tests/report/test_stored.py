@@ -49,6 +49,18 @@ def test_written_turns_can_be_filled_in(report, tmp_path):
         assert tables[title]["mine"]["F1"] == tables[title]["echo"]["F1"]
 
 
+def test_written_turns_keep_their_selector_and_take_no_unknown_flag(report, tmp_path):
+    path = tmp_path / "mine.jsonl"
+    command = f"{F1} --limit 2 --write-turns {path} --selector tfidf"
+    assert "takes --knowlege select" in report(f"{command} --knowlege select", fails=True)
+    assert main(["report", *command.split(), "--knowledge", "select"]) == 0
+    header, *lines = map(json.loads, path.read_text().splitlines())
+    filled = [header, *({**line, "reply": " ".join(line["knowledge"])} for line in lines)]
+    path.write_text("\n".join(map(json.dumps, filled)))
+    rows = report(f"{path} {F1} --limit 2")["kg_demo (test), knowledge select, by TF-IDF"]
+    assert rows["mine"]["F1"] == rows["parrot"]["F1"]
+
+
 @pytest.mark.parametrize("edit", [without("id"), without("label")])
 def test_either_ids_or_labels_align_a_file(report, demo_replies, edit):
     tables = report(f"{demo_replies('mine', parrot, {'knowledge': 'gold'}, edit)} {F1}")
