@@ -4,7 +4,7 @@ A figure is a `statistic` of the column sums of per-item `rows`. It must take su
 all the resamples are one matrix product. Resamples are seeded: the same data give the same interval.
 """
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 Statistic = Callable[[np.ndarray], np.ndarray]
 RESAMPLES = 2000
 _BLOCK = 250  # Resamples drawn at once, which bounds memory.
+_BLOCKS = [min(_BLOCK, RESAMPLES - done) for done in range(0, RESAMPLES, _BLOCK)]
 
 
 class Estimate(NamedTuple):
@@ -33,20 +34,14 @@ def ratio(sums: np.ndarray) -> np.ndarray:
     return sums[..., 0] / np.where(sums[..., 1] > 0, sums[..., 1], np.nan)
 
 
-def mean_rows(values: ArrayLike) -> np.ndarray:
-    """The rows whose `ratio` is the mean of `values`."""
-    column = np.asarray(values, dtype=float)
-    return np.stack([column, np.ones_like(column)], axis=-1)
-
-
 class Resampler:
     """Draws the same resamples for any rows over the same items."""
 
-    def __init__(self, clusters: Sequence[Hashable], resamples: int = RESAMPLES, seed: int = 0) -> None:
+    def __init__(self, clusters: Sequence[Hashable]) -> None:
         """`clusters` names the cluster of each item."""
         numbers: dict[Hashable, int] = {}
         self._cluster = np.array([numbers.setdefault(name, len(numbers)) for name in clusters], dtype=int)
-        self.size, self._resamples, self._seed = len(numbers), resamples, seed
+        self.size = len(numbers)
 
     def totals(self, rows: ArrayLike) -> np.ndarray:
         """Sum rows of shape (items, columns) to (clusters, columns)."""
@@ -57,9 +52,9 @@ class Resampler:
 
     def bootstrap_sums(self, rows: ArrayLike) -> np.ndarray:
         """Column sums over clusters drawn with replacement: (resamples, columns)."""
-        totals, random = self.totals(rows), np.random.default_rng(self._seed)
+        totals, random = self.totals(rows), np.random.default_rng(0)
         sums = []
-        for count in self._blocks():
+        for count in _BLOCKS:
             drawn = random.integers(self.size, size=(count, self.size)) + self.size * np.arange(count)[:, None]
             sums.append(np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float) @ totals)
         return np.concatenate(sums)
@@ -67,8 +62,8 @@ class Resampler:
     def swap_test(self, first: ArrayLike, second: ArrayLike, statistic: Statistic) -> float:
         """The two-sided p of two systems' difference, if each cluster's rows could as well have been the other's."""
         a, b, gaps = _summed(first), _summed(second), self.totals(np.subtract(second, first))
-        random = np.random.default_rng(self._seed)
-        moved = np.concatenate([random.integers(2, size=(n, self.size), dtype=bool) @ gaps for n in self._blocks()])
+        random = np.random.default_rng(0)
+        moved = np.concatenate([random.integers(2, size=(n, self.size), dtype=bool) @ gaps for n in _BLOCKS])
         swapped = np.abs(statistic(a + moved) - statistic(b - moved))
         swapped = swapped[np.isfinite(swapped)]
         observed = abs(statistic(a) - statistic(b))
@@ -82,9 +77,6 @@ class Resampler:
             return Estimate(float(value))
         low, high = np.quantile(defined, [0.025, 0.975])
         return Estimate(float(value), float(low), float(high))
-
-    def _blocks(self) -> Iterator[int]:
-        return (min(_BLOCK, self._resamples - done) for done in range(0, self._resamples, _BLOCK))
 
 
 def _summed(rows: ArrayLike) -> np.ndarray:

@@ -14,6 +14,7 @@ from parlai_kg.corpora.jsonl import Entry, read_entries
 from parlai_kg.errors import KgError
 from parlai_kg.files import atomic
 from parlai_kg.flags import Flags, flag, flag_name
+from parlai_kg.knowledge.settings import saw_answer
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
 lazy from parlai_kg.triples.builder import TripleBuilder
 lazy from parlai_kg.triples.drawing import to_html
@@ -74,7 +75,7 @@ def _page_path(out: str, source: str, entries: Sequence[Entry]) -> Path:
 def _setting(builder: TripleBuilder) -> str:
     flags = " ".join(f"{flag_name(name)} {value}" for name, value in builder.settings.as_dict().items())
     sources = "".join(f"; {name.replace('_', ' ')} {value}" for name, value in builder.provenance.items() if value)
-    leak = ". These triples saw the answer." if builder.settings.triple_scope == "whole-dialogue" else ""
+    leak = ". These triples saw the answer." if saw_answer(builder.settings.as_dict()) else ""
     return f"Setting: {flags}{sources}{leak}"
 
 

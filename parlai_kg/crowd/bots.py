@@ -63,7 +63,7 @@ def _responder(bot: Bot) -> Responder:
     def respond(topic: str, history: Sequence[str], message: str) -> str:
         with lock:
             conversation = at_hand.pop((topic, *history), None) or bot.conversation(topic, history)
-            reply = conversation.say(message).get("text") or ""
+            reply = conversation.say(message)["text"]
             at_hand[topic, *history, message, reply] = conversation
             if len(at_hand) > KEPT_CONVERSATIONS:
                 del at_hand[next(iter(at_hand))]

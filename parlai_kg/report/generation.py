@@ -42,7 +42,7 @@ def generate(task: Task, wanted: Sequence[int]) -> tuple[list[Reply], dict[str, 
 
 
 def _dependencies(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
-    """The messages stand for the corpus, the graph, the documents and the mutators."""
+    """The messages stand for the corpus, the graph, the documents and the mutators. `kept` adds the library's code."""
     model = Path(opt["model_file"])
     beside = [
         path for path in model.parent.iterdir() if path.name.startswith((f"{model.name}.dict", f"{model.name}.opt"))
@@ -50,8 +50,6 @@ def _dependencies(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
     agent = load_agent_module(Opt.load(f"{model}.opt")["model"])
     folders = {Path(inspect.getfile(base)).parent for base in agent.__mro__ if base not in (object, ABC)}
     sources = [path for folder in folders for path in folder.glob("*.py")]
-    library = Path(__file__).parent.parent
-    sources += [path for name in ("text", "models", "decoding") for path in (library / name).rglob("*.py")]
     return {
         "model": file_digests([model, *filter(Path.is_file, beside)]),
         "code": sorted(file_digests(sources)),

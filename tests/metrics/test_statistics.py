@@ -6,7 +6,12 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from parlai_kg.metrics.distinct import Variety, additive_rows
-from parlai_kg.statistics import Estimate, bootstrap, holm, mean_rows, paired_test, ratio
+from parlai_kg.statistics import Estimate, bootstrap, holm, paired_test, ratio
+
+
+def mean_rows(values):
+    """The rows whose `ratio` is the mean of `values`."""
+    return [(value, 1) for value in values]
 
 
 def test_the_interval_is_scipys_over_cluster_means():
