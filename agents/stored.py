@@ -17,7 +17,7 @@ from parlai_kg.agents.dictionary import Dictionary, new_tokenizer
 from parlai_kg.corpora.partitions import partitions
 from parlai_kg.distributed import share_weights
 from parlai_kg.errors import KgError
-from parlai_kg.files import atomic
+from parlai_kg.files import atomic, remove_drafts
 from parlai_kg.flags import Flags, flag_name
 from parlai_kg.knowledge.settings import LOCAL_FLAGS
 from parlai_kg.models.base import Generator
@@ -205,5 +205,6 @@ class StoredAgent(DescendingAgent):
             return
         checkpoint.save(path, self.parts(path))
         options = {**self.opt, **self.config.as_dict(), "tokenizer": self.tokenizer.name}
+        remove_drafts(f"{path}.opt")
         with atomic(f"{path}.opt") as draft:
             Opt({name: value for name, value in options.items() if name not in LOCAL_FLAGS}).save(str(draft))

@@ -43,7 +43,7 @@ def one_script(module: Any) -> None:
 
 @patches("parlai.core.script")
 def plain_errors(module: Any) -> None:
-    """A user's mistake should end the `parlai` command with one line, not a traceback."""
+    """A user's mistake or Ctrl-C should end the `parlai` command with one line, not a traceback."""
 
     @around(module, "superscript_main")
     def _(original: Any, *args: Any, **kwargs: Any) -> Any:
@@ -52,6 +52,9 @@ def plain_errors(module: Any) -> None:
                 return original(*args, **kwargs)
         except KgError as error:
             raise SystemExit(f"parlai: {error}") from None
+        except KeyboardInterrupt:
+            print("\nparlai: stopped. Training goes on from its last save if you run it again.", file=sys.stderr)
+            raise SystemExit(130) from None
 
 
 @patches("parlai.core.params")

@@ -1,10 +1,13 @@
 """The training loop."""
 
 import copy
+import json
+import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from parlai_kg.files import atomic
+from parlai_kg.files import atomic, remove_drafts
 from parlai_kg.patches.registry import around, patches
 
 
@@ -28,10 +31,27 @@ def atomic_statistics(module: Any) -> None:
         model_file = self.opt.get("model_file")
         if not model_file or "://" in model_file or not module.is_primary_worker():
             return original(self, suffix)
-        with atomic(f"{model_file}{suffix or ''}.trainstats") as draft:
+        remove_drafts(path := f"{model_file}{suffix or ''}.trainstats")
+        with atomic(path) as draft:
             stand_in = copy.copy(self)
             stand_in.opt = {"model_file": str(draft).removesuffix(".trainstats")}
             original(stand_in)
+
+
+@patches("parlai.scripts.train_model")
+def interrupt_after_saving(module: Any) -> None:
+    """Ctrl-C during a save is swallowed, and training goes on."""
+
+    @around(module.TrainLoop, "save_model")
+    def _(original: Any, self: Any, suffix: str | None = None) -> None:
+        pressed = []
+        before = signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+        try:
+            original(self, suffix)
+        finally:
+            signal.signal(signal.SIGINT, before)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 @patches("parlai.scripts.train_model")
@@ -53,13 +73,23 @@ def no_validation_data(module: Any) -> None:
 def keep_the_best(module: Any) -> None:
     """End a run of one of our agents with the best weights in the model file and the last in the checkpoint.
 
-    ParlAI drops the steps after the last validation, lets a resumed run that never improves overwrite the best
-    model, and gives a resumed run's final scores for the checkpoint in place of the model.
+    ParlAI drops the steps after the last validation, lets a resumed run overwrite the best model with a worse
+    one, and gives a resumed run's final scores for the checkpoint in place of the model.
     """
 
     class TrainLoop(module.TrainLoop):
         saved: bool
+        best_valid: float | None
         validating = False
+
+        def __init__(self, opt: Any) -> None:
+            """The model file may have improved since the checkpoint, whose best score is the one that ParlAI reads."""
+            super().__init__(opt)
+            if self.ours and Path(model_file := opt.get("model_file") or "").is_file():
+                with suppress(FileNotFoundError):
+                    stored = json.loads(Path(f"{model_file}.trainstats").read_bytes()).get("best_valid")
+                    scores = [each for each in (self.best_valid, stored) if each is not None]
+                    self.best_valid = max(scores, key=lambda score: self.valid_optim * score, default=None)
 
         @property
         def ours(self) -> bool:

@@ -1,6 +1,7 @@
 """Both agents through `train_model`."""
 
 import json
+import signal
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,27 @@ def test_the_last_steps_are_validated_and_a_worse_resumed_run_keeps_the_best_mod
     assert steps("m") == 6
     assert parlai(f"{flags} -tstep 8 -lr 1")[0]["ppl"].value() == best
     assert (steps("m"), steps("m.checkpoint")) == (6, 8)
+
+
+def test_a_model_that_is_better_than_its_checkpoint_outlives_a_resumed_run(task, tmp_path):
+    flags = f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -sval true -mf {tmp_path}/m"
+    parlai(f"{flags} -tstep 2")
+    early = {path: path.read_bytes() for path in tmp_path.glob("m.checkpoint*")}
+    best = parlai(f"{flags} -tstep 10")[0]["ppl"].value()
+    for path, content in early.items():
+        path.write_bytes(content)
+    assert parlai(f"{flags} -tstep 4")[0]["ppl"].value() == best
+
+
+def test_ctrl_c_during_a_save_finishes_it_and_then_stops(task, tmp_path, monkeypatch, capsys):
+    save = checkpoint.save
+    monkeypatch.setattr(checkpoint, "save", lambda *given: signal.raise_signal(signal.SIGINT) or save(*given))
+    (tmp_path / ".m.opt.abcdefgh.partial").mkdir()
+    with pytest.raises(SystemExit, match="130"):
+        parlai(f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -tstep 9 -mf {tmp_path}/m")
+    assert "parlai: stopped" in capsys.readouterr().err
+    assert json.loads((tmp_path / "m.trainstats").read_text())["train_steps"] == 2
+    assert not list(tmp_path.glob(".*.partial"))
 
 
 @AGENTS
