@@ -80,7 +80,9 @@ def _parse(texts: Sequence[str], kind: str) -> list[replies.System]:
     if kind == PREFERENCE and count != 2:
         raise KgError(f"--kind preference compares two systems, or one with the human reply, not {count}.")
     if count > MAX_SYSTEMS:
-        raise KgError(f"A study takes {MAX_SYSTEMS} systems at most, not {count}. Divide them among studies.")
+        raise KgError(
+            f"A study takes {MAX_SYSTEMS} systems at most, counting the human reply, not {count}. Divide them."
+        )
     return systems
 
 

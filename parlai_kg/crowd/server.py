@@ -17,6 +17,7 @@ from parlai_kg.crowd.progress import progress
 from parlai_kg.crowd.raters import PROLIFIC, enrol
 from parlai_kg.crowd.study import Study
 from parlai_kg.crowd.work import Desk, Refusal, Shift
+from parlai_kg.errors import KgError
 from parlai_kg.web.serving import new_app, refusal
 
 STATIC = Path(__file__).parent / "static"
@@ -64,6 +65,12 @@ def study_app(study: Study, shift: Shift, bots: Mapping[str, Responder], prolifi
     @app.exception_handler(Refusal)
     def refuse(request: Request, error: Refusal) -> Response:
         return refusal(error.status, str(error))
+
+    @app.exception_handler(KgError)
+    def apologise(request: Request, error: KgError) -> Response:
+        """Such as a full disk. The cause names the owner's files, so it goes only to the log."""
+        logging.getLogger(__name__).error("%s", error)
+        return refusal(503, "The study cannot save your work just now. Try again in a few minutes.")
 
     @app.get("/")
     def rater_page() -> Response:

@@ -91,6 +91,5 @@ class Cache:
             self._database.executemany("INSERT OR REPLACE INTO triples VALUES (?, ?)", packed.items())
 
     def _failure(self, error: Exception) -> KgError:
-        return KgError(
-            f"Cannot use the cache {self.path} ({error}). Delete it, or set PARLAI_KG_HOME to another folder."
-        )
+        cure = "Free some space" if "full" in str(error).split() or "No space" in str(error) else "Delete it"
+        return KgError(f"Cannot use the cache {self.path} ({error}). {cure}, or set PARLAI_KG_HOME to another folder.")

@@ -103,6 +103,17 @@ def test_an_acknowledged_rating_survives_kill_9_and_a_double_submit_counts_once(
     assert [row.scores for row in from_study(study).rows] == [TWOS] * 2
 
 
+def test_a_rater_is_told_to_try_again_while_the_study_cannot_be_written(make_study, invite, caplog):
+    study = make_study()
+    (rater,) = invite(study, 1)
+    away = study.path.rename(study.path.with_name("away"))
+    refused = rater.post("step", step="consented")
+    assert refused.status_code == 503 and "Try again" in refused.text and str(study.path) not in refused.text
+    assert str(study.path) in caplog.text
+    away.rename(study.path)
+    assert rater.post("step", step="consented").json() == {"stage": "training"}
+
+
 def test_no_work_before_consent_and_practice(make_study, invite):
     (rater,) = invite(make_study(), 1)
     assert rater.state() == {"stage": "consent"}
