@@ -2,12 +2,14 @@
 
 import asyncio
 import importlib.util
+import re
 import sys
 from collections.abc import Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 lazy import rattler
@@ -42,7 +44,10 @@ def model_folder(name: str = "en_core_web_sm") -> Path:
 @cache
 def english() -> Language:
     """The small English pipeline: tags, lemmas, parse and named entities."""
-    return spacy.load(model_folder())
+    pipeline = spacy.load(model_folder())
+    tokenizer: Any = pipeline.tokenizer
+    tokenizer.token_match = re.compile(r"\S{200}").match  # Peeling a long run's punctuation takes quadratic time.
+    return pipeline
 
 
 def _run(work: Coroutine[None, None, None]) -> None:

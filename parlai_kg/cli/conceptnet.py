@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from parlai_kg.errors import KgError
+from parlai_kg.files import remove_drafts
 from parlai_kg.flags import Flags, flag
 lazy from parlai_kg.conceptnet.graph import default_path
 lazy from parlai_kg.conceptnet.indexing import index
@@ -39,6 +40,7 @@ def run(args: argparse.Namespace) -> None:
     if out.is_dir() or out.resolve() == Path(source).expanduser().resolve():
         raise KgError(f"--out {out} is a folder or the source itself. Name a new file.")
     graph, dropped = index(read_edges(source), source, multi_word=flags.multi_word)
+    remove_drafts(out)
     graph.save(out)
     print(f"Indexed {graph.num_edges:,} edges, {graph.num_words:,} words and {len(graph.relations):,} relations.")
     if dropped:

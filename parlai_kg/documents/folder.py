@@ -20,7 +20,8 @@ TYPES = {
     ".pdf": "pdf",
 }
 MAX_FILE_BYTES = 50_000_000
-MAX_PDF_BYTES = 500_000_000
+MAX_BYTES_BY_TYPE = {"pdf": 500_000_000, "markdown": 10_000_000}
+"""Parsing Markdown takes up to a hundred times its size in memory."""
 MAX_FILES = 100_000
 
 Stamp = tuple[int, int, int]
@@ -80,7 +81,7 @@ def type_of(name: str, size: int, default: str | None = None) -> str:
     kind = TYPES.get(Path(name).suffix.lower(), default)
     if not kind:
         raise Unreadable("not text, Markdown, HTML, PDF or JSON Lines, by its extension")
-    limit = MAX_PDF_BYTES if kind == "pdf" else MAX_FILE_BYTES
+    limit = MAX_BYTES_BY_TYPE.get(kind, MAX_FILE_BYTES)
     if size > limit:
         raise Unreadable(f"larger than the limit of {limit // 10**6} MB; split it")
     return kind

@@ -61,6 +61,12 @@ def read_markdown(text: str) -> Document:
         # The description is text about the subject. The other fields are for a site's generator.
         about = clean(fields["description"]) if isinstance(fields.get("description"), str) else ""
         text = about + "\n" * matter[0].count("\n") + text[matter.end() :]
+    document = read_html(_rendered(text))
+    return document._replace(title=title or document.title)
+
+
+def _rendered(text: str) -> str:
+    """Markdown as HTML whose blocks know their lines."""
     markdown = MarkdownIt("commonmark", {"breaks": True, "maxNesting": 100}).enable(["table", "strikethrough"])
     tokens = markdown.parse(text)
     for token in tokens:
@@ -71,8 +77,7 @@ def read_markdown(text: str) -> Document:
         for child in token.children or ():
             if child.type == "html_inline" and not _is_tag(child.content):
                 child.type = "text"
-    document = read_html(markdown.renderer.render(tokens, markdown.options, {}))
-    return document._replace(title=title or document.title)
+    return markdown.renderer.render(tokens, markdown.options, {})
 
 
 def _front_matter(text: str) -> dict[str, Any] | None:

@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import Stemmer
+from filelock import FileLock
 
 from parlai_kg.documents.folder import Stamp
-from parlai_kg.files import atomic, home
+from parlai_kg.errors import KgError
+from parlai_kg.files import atomic, home, remove_drafts
 
 VERSION = 1
 
@@ -44,14 +46,19 @@ def load(path: Path) -> dict[str, Reading]:
 
 
 def save(path: Path, readings: Mapping[str, Reading]) -> None:
-    """Two processes need no lock: each replaces the whole file, and every reading in it is checked by its stamp.
+    """Each process replaces the whole file, and every reading in it is checked by its stamp.
 
     A file that gave nothing is left out, and so is tried again at each start.
     """
     body = json.dumps({name: reading for name, reading in readings.items() if reading.texts}).encode()
-    with atomic(path) as draft:
-        draft.touch(0o600)  # It holds the documents' text.
-        draft.write_bytes(_header(body) + b"\n" + body)
+    try:
+        with FileLock(f"{path}.lock"):  # So that any other draft is a killed process's.
+            remove_drafts(path)
+            with atomic(path) as draft:
+                draft.touch(0o600)  # It holds the documents' text.
+                draft.write_bytes(_header(body) + b"\n" + body)
+    except OSError as error:
+        raise KgError(f"Cannot write {path}: {error.strerror}.") from error
 
 
 def _header(body: bytes) -> bytes:

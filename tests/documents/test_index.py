@@ -239,7 +239,7 @@ def test_two_processes_at_once_and_neither_needs_a_heavy_library(docs, opened):
     both = [subprocess.Popen([sys.executable, "-c", code, docs], stdout=subprocess.PIPE, text=True) for _ in range(2)]
     assert [process.communicate()[0] for process in both] == ["4 set()\n"] * 2
     assert (len(Documents(docs)), opened) == (4, [])
-    assert list(store.index_file(docs).parent.iterdir()) == [store.index_file(docs)]
+    assert not list(store.index_file(docs).parent.glob("*.partial"))
 
 
 def test_a_stale_process_does_not_hide_a_change(docs, write):
@@ -251,3 +251,10 @@ def test_a_stale_process_does_not_hide_a_change(docs, write):
     assert stale.refresh()
     store.index_file(docs).write_bytes(old)
     assert Documents(docs)[0] == stale[0] == ("Otters dive deep.", "otters", "otters.txt, line 1")
+
+
+def test_saving_the_index_removes_a_killed_writers_draft(docs):
+    path = store.index_file(docs)
+    (left := path.with_name(f".{path.name}.abcdefgh.partial")).mkdir(parents=True)
+    Documents(docs)
+    assert path.exists() and not left.exists()

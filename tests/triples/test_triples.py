@@ -10,6 +10,7 @@ from parlai_kg.conceptnet.graph import Edge
 from parlai_kg.conceptnet.indexing import index
 from parlai_kg.coref.base import Mention
 from parlai_kg.errors import KgError
+from parlai_kg.language import english
 from parlai_kg.triples.concepts import Concept
 from parlai_kg.triples.ranking import PAST, Focus, Ranker
 from parlai_kg.triples.reading import Turn
@@ -151,3 +152,14 @@ def test_the_example_in_the_docs_prints_what_it_says_without_parlai():
     check = "import sys; assert 'parlai' not in sys.modules"
     run = subprocess.run([sys.executable, "-c", code + check], stdout=subprocess.PIPE, text=True, check=True)
     assert run.stdout.splitlines() == re.findall(r"  # (.*)", code)
+
+
+def test_a_long_run_of_punctuation_is_one_token():
+    assert [token.text for token in english()(f"Wow!? {'!?' * 50_000} Yes.")] == [
+        "Wow",
+        "!",
+        "?",
+        "!?" * 50_000,
+        "Yes",
+        ".",
+    ]
