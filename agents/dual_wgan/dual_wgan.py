@@ -33,7 +33,6 @@ class DualWganAgent(GroundedAgent):
         super().add_cmdline_args(parser, partial_opt)
         AdversarialSettings.add_to(parser, "Adversarial training")
         parser.set_defaults(learningrate=1e-3, inference="greedy", triples="none")  # It reads no triples.
-        parser.set_defaults(precision="fp32")  # bf16 has not been shown to keep its F1.
         return parser
 
     @property
