@@ -83,7 +83,8 @@ class GroundedAgent(StoredAgent):
             self.encoder = self._turn_encoder()
             self.grounder = self._grounder()
             self.carried: dict[str, Any] = {}
-        self.history = History(self.grounder, self.remembered)
+        sentences = self.run.chat_sentences if self.opt.get("interactive_mode") else None
+        self.history = History(self.grounder, self.remembered, sentences)
         weakref.finalize(self.history, self.carried.pop, self.history.key, None)
 
     @property

@@ -13,8 +13,9 @@ from parlai_kg.text.turns import TurnText
 
 
 class History:
-    def __init__(self, grounder: Grounder, size: int) -> None:
-        self.grounder, self.size = grounder, size
+    def __init__(self, grounder: Grounder, size: int, sentences: int | None = None) -> None:
+        """It keeps `size` utterances, and at most `sentences` of those that the grounder finds for a turn."""
+        self.grounder, self.size, self.sentences = grounder, size, sentences
         self.key = uuid.uuid4().hex  # Unique across workers, whose conversations all reach one model.
         self.reset()
 
@@ -52,7 +53,7 @@ class History:
         if "selected_knowledge" in message and (ours or self.grounder.mode != "none"):
             sentences = selected_of(message)
         else:
-            sentences = self.live.knowledge(reply_of(message))
+            sentences = self.live.knowledge(reply_of(message))[: self.sentences]
         self.knowledge = [sentence.text for sentence in sentences]
         if "triples" in message and (ours or self.grounder.triple_settings.triples != "none"):
             triples = message["triples"] if ours else parse_triples(message["triples"] or ())

@@ -6,6 +6,7 @@ import torch
 
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
+from parlai_kg.knowledge.past import KEPT
 from parlai_kg.models.products import halves_serve
 
 LONGEST_TEXT = 512
@@ -21,6 +22,9 @@ class RunSettings(Flags):
         choices=("auto", "fp32", "fp16-weights", "bf16"),
     )
     knowledge_truncate: int = flag(400, "The most tokens of knowledge a turn.", low=2, high=LONGEST_TEXT)
+    chat_sentences: int = flag(
+        KEPT, "The most selected sentences a turn in chat. 1 suits a model that learned from one.", low=1, high=KEPT
+    )
     skip_generation: bool = flag(False, "Give only the loss at evaluation. Not stored with the model.")
     token_origins: bool = flag(False, "Say which head each word of a reply came from, as token_origins.")
 

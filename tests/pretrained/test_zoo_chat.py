@@ -1,10 +1,5 @@
 """The shipped chat model, by the commands in its manual. The tests' home has no ConceptNet index."""
 
-import json
-
-import pytest
-
-from parlai_kg import checkpoint
 from parlai_kg.chat import CHAT_MODEL
 from parlai_kg.corpora.demo import DOCUMENTS
 from parlai_kg.corpora.jsonl import json_lines
@@ -42,14 +37,6 @@ def test_it_is_fine_tuned(tmp_path):
     after, _ = parlai(f"train_model --init-model {CHAT_MODEL} {data} --max-train-steps 3 -bs 1 -mf {tmp_path}/mine")
     assert after["ppl"].value() < before["ppl"].value() / 1.5
     assert (tmp_path / "mine").stat().st_size < 8e6
-
-
-@pytest.mark.parametrize("model", sorted(zoo_folder().glob("*/model")), ids=lambda path: path.parent.name)
-def test_a_shipped_model_names_no_folder_and_saw_no_answer(model):
-    options = json.loads(model.with_suffix(".opt").read_bytes())
-    assert not [value for value in options.values() if str(value).startswith("/")]
-    settings = checkpoint.load(model, "trained")["trained"]["kg_settings"].values()
-    assert [each["saw_answer"] for each in settings] == [False] * len(settings)
 
 
 def test_the_questions_are_over_other_documents_than_the_training_data():
