@@ -97,7 +97,7 @@ class Report:
 
     def _settings(self) -> Iterator[str]:
         if any(map(self._saw_answer, self.settings)):
-            yield "† This system saw the answer: its knowledge or triples were chosen with the human reply."
+            yield "† This system saw the answer: it trained on these turns, or the human reply shaped its input."
         for system, settings in self.settings.items():
             if settings:
                 data = ", ".join(f"{each['task']} {each['split']}" for each in settings.values() if "task" in each)

@@ -53,7 +53,7 @@ def plain_errors(module: Any) -> None:
         except KgError as error:
             raise SystemExit(f"parlai: {error}") from None
         except KeyboardInterrupt:
-            print("\nparlai: stopped. Training goes on from its last save if you run it again.", file=sys.stderr)
+            print("\nparlai: stopped.", file=sys.stderr)
             raise SystemExit(130) from None
 
 
