@@ -17,7 +17,7 @@ from parlai_kg.agents.dictionary import Dictionary, new_tokenizer
 from parlai_kg.corpora.partitions import partitions
 from parlai_kg.distributed import share_weights
 from parlai_kg.errors import KgError
-from parlai_kg.files import atomic, remove_drafts
+from parlai_kg.files import atomic
 from parlai_kg.flags import Flags, flag_name
 from parlai_kg.knowledge.settings import LOCAL_FLAGS
 from parlai_kg.models.base import Generator
@@ -101,11 +101,13 @@ class StoredAgent(DescendingAgent):
             raise KgError(f"--init-model {self.opt['init_model']} does not exist.")
         source, training = self._source(), self._should_initialize_optimizer()
         resuming = training and source in (self.opt.get("model_file"), f"{self.opt.get('model_file')}.checkpoint")
-        stored = checkpoint.load(source, "model", "trained", *["training"] * resuming) if source else {}
+        stored = checkpoint.load(source, "model", "trained", *["training", "progress"] * resuming) if source else {}
         self.trained: dict[str, Any] = stored.get("trained", {"kg_settings": {}, "kg_partitions": []})
+        self.progress: dict[str, Any] = stored.get("progress", {})  # The training loop's counts.
         if self.opt.get("seed") is not None:  # ParlAI seeds only after the weights are drawn.
             torch.manual_seed(self.opt["seed"])
         self.model = self._restore(stored["model"], str(source)) if source else self.new_model()
+        self.opt.update(self.config.as_dict(), tokenizer=self.tokenizer.name)
         self.model.to("cuda" if self.use_cuda else "cpu")
         share_weights(self.model)
         if training:
@@ -196,7 +198,7 @@ class StoredAgent(DescendingAgent):
             "tokenizer": {"name": self.tokenizer.name, "definition": self.tokenizer.definition},
             "weights": self.model.state_dict(),
         }
-        training = {"training": self.training_state()} if hasattr(self, "optimizer") else {}
+        training = {"training": self.training_state(), "progress": self.progress} if hasattr(self, "optimizer") else {}
         return {"model": model, "trained": self.trained, **training}
 
     def save(self, path: str | None = None) -> None:
@@ -204,7 +206,5 @@ class StoredAgent(DescendingAgent):
         if not path:
             return
         checkpoint.save(path, self.parts(path))
-        options = {**self.opt, **self.config.as_dict(), "tokenizer": self.tokenizer.name}
-        remove_drafts(f"{path}.opt")
-        with atomic(f"{path}.opt") as draft:
-            Opt({name: value for name, value in options.items() if name not in LOCAL_FLAGS}).save(str(draft))
+        with atomic(f"{path}.opt", sole_writer=True) as draft:
+            Opt({name: value for name, value in self.opt.items() if name not in LOCAL_FLAGS}).save(str(draft))

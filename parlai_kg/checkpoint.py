@@ -10,7 +10,7 @@ lazy import torch
 lazy from safetensors.torch import save_file
 
 from parlai_kg.errors import KgError
-from parlai_kg.files import atomic, remove_drafts
+from parlai_kg.files import atomic
 
 KEY = "parlai_kg"
 VERSION = 1
@@ -20,8 +20,7 @@ def save(path: str | Path, contents: dict[str, Any]) -> None:
     """Store nested dictionaries and lists of tensors and JSON values."""
     tensors: dict[str, Any] = {}
     header = json.dumps({"version": VERSION, **_flatten(contents, "", tensors)})
-    remove_drafts(path)
-    with atomic(path) as draft:
+    with atomic(path, sole_writer=True) as draft:
         draft.touch()
         mode = draft.stat().st_mode
         try:

@@ -32,9 +32,14 @@ def read_text(path: str | Path) -> str:
 
 
 @contextmanager
-def atomic(path: str | Path) -> Iterator[Path]:
-    """Yield a scratch path to write a file or a new folder at. It becomes `path` only if the block finishes."""
+def atomic(path: str | Path, *, sole_writer: bool = False) -> Iterator[Path]:
+    """Yield a scratch path to write a file or a new folder at. It becomes `path` only if the block finishes.
+
+    A `sole_writer` first removes the drafts of those before it.
+    """
     path = Path(path)
+    if sole_writer:
+        remove_drafts(path)
     scratch = None
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -52,8 +57,7 @@ def atomic(path: str | Path) -> Iterator[Path]:
             shutil.rmtree(scratch, ignore_errors=True)
 
 
-def remove_drafts(path: str | Path) -> None:
+def remove_drafts(path: Path) -> None:
     """Free what killed writers left beside `path`. Only for a file that has one writer at a time."""
-    path = Path(path)
     for scratch in path.parent.glob(f".{glob.escape(path.name)}.{'[!.]' * 8}.partial"):  # `mkdtemp` adds 8 letters.
         shutil.rmtree(scratch, ignore_errors=True)

@@ -17,9 +17,10 @@ from parlai_kg.dialogue import Dialogue, Sentence, Triple
 from parlai_kg.errors import KgError
 from parlai_kg.knowledge.grounding import Grounder, pool
 from parlai_kg.knowledge.messages import NO_KNOWLEDGE, SILENCE
-from parlai_kg.knowledge.settings import add_knowledge_flags, other_graph, stored_setting
+from parlai_kg.knowledge.settings import LISTING, add_knowledge_flags, other_graph, stored_setting
 from parlai_kg.tasks.order import OrderedTeacher
 from parlai_kg.tasks.scoring import Scoring
+from parlai_kg.triples.corpus import UTTERANCES_A_WORKER
 
 
 @dataclass(frozen=True)
@@ -29,11 +30,22 @@ class Corpus:
     dialogues: list[Dialogue]
     replies: list[list[int]]
     examples: int
-    triples: Sequence[Sequence[Sequence[Triple]]]
     grounder: Grounder
     setting: dict[str, Any]
     scoring: Scoring
+    _triples: dict[int, Sequence[Sequence[Triple]]] = field(default_factory=dict)
     _selected: dict[int, list[list[Sentence]]] = field(default_factory=dict)
+
+    def build_triples(self, episodes: Iterable[int]) -> None:
+        """Many dialogues at once are built on all cores."""
+        if new := [episode for episode in episodes if episode not in self._triples]:
+            self._triples.update(
+                zip(new, self.grounder.builder.for_corpus([self.dialogues[n] for n in new]), strict=True)
+            )
+
+    def triples(self, episode: int) -> Sequence[Sequence[Triple]]:
+        self.build_triples([episode])
+        return self._triples[episode]
 
     def selected(self, episode: int) -> list[list[Sentence]]:
         """Each reply's sentences, chosen when the dialogue is first met."""
@@ -41,15 +53,14 @@ class Corpus:
             dialogue = self.dialogues[episode]
             # Under `gold`, a reply that names no sentence gets none.
             marked = replace(dialogue, utterances=tuple(replace(u, used=u.used or ()) for u in dialogue.utterances))
-            self._selected[episode] = self.grounder.for_dialogue(marked, self.triples[episode])
+            self._selected[episode] = self.grounder.for_dialogue(marked, self.triples(episode))
         return self._selected[episode]
 
 
 class GroundedTeacher(OrderedTeacher, ABC):
     task: ClassVar[str]
     topic_in_text = False
-    wanted: Container[str] | None = None
-    """The ids of the only dialogues to give knowledge, for a reader that scores a few and lists them all."""
+    _wanted: Container[str] | None = None
 
     @property
     def scores_training_data(self) -> bool:
@@ -83,7 +94,17 @@ class GroundedTeacher(OrderedTeacher, ABC):
         super().__init__(opt, shared)
         self.split = DatatypeHelper.fold(self.datatype)
         self.corpus: Corpus = shared["corpus"] if shared else self._load()
+        if not (shared or 0 < (opt.get("num_examples") or 0) <= UTTERANCES_A_WORKER or opt.get(LISTING)):
+            self.want(None)
         self.reset()
+
+    def want(self, ids: Container[str] | None) -> None:
+        """Give knowledge and triples to these dialogues alone, for a reader that lists all and scores a few."""
+        self._wanted = ids
+        self.corpus.build_triples(n for n, dialogue in enumerate(self.corpus.dialogues) if self._wants(dialogue))
+
+    def _wants(self, dialogue: Dialogue) -> bool:
+        return self._wanted is None or dialogue.id in self._wanted
 
     def share(self) -> dict[str, Any]:
         return {**super().share(), "corpus": self.corpus}
@@ -100,11 +121,10 @@ class GroundedTeacher(OrderedTeacher, ABC):
         given = [d.utterances[position].triples is not None for d in dialogues for position in d.replies]
         setting = {"task": self.task, "split": self.split, **self.provenance(), **grounder.setting(given=any(given))}
         setting |= {"graph_fingerprint": None, "resolver": None} if all(given) else grounder.builder.provenance
-        triples = grounder.builder.for_corpus(dialogues)
         self._announce(setting)
         replies = [dialogue.replies for dialogue in dialogues]
         scoring = Scoring(self.opt, self.all_texts)
-        return Corpus(dialogues, replies, len(given), triples, grounder, setting, scoring)
+        return Corpus(dialogues, replies, len(given), grounder, setting, scoring)
 
     def _grounder(self, dialogues: list[Dialogue]) -> Grounder:
         """The command line wins, then the model's setting, then the task's."""
@@ -148,7 +168,8 @@ class GroundedTeacher(OrderedTeacher, ABC):
         reply, past = dialogue.utterances[position], dialogue.utterances[max(position - 1, 0) : position]
         lines = [dialogue.topic if self.topic_in_text and not entry_idx else "", past[-1].text if past else ""]
         candidates = pool(reply, dialogue.background)
-        selected = corpus.selected(episode_idx)[entry_idx] if self.wanted is None or dialogue.id in self.wanted else []
+        selected = corpus.selected(episode_idx)[entry_idx] if self._wants(dialogue) else []
+        triples = corpus.triples(episode_idx)[entry_idx] if self._wants(dialogue) else []
         message = Message(
             text="\n".join(line for line in lines if line) or SILENCE,
             labels=[reply.text],
@@ -156,7 +177,7 @@ class GroundedTeacher(OrderedTeacher, ABC):
             knowledge="".join(f"{each.title} {each.text}".strip() + "\n" for each in candidates),
             selected_knowledge=[each.text for each in selected],
             selected_titles=[each.title for each in selected],
-            triples=[list(triple) for triple in corpus.triples[episode_idx][entry_idx]],
+            triples=[list(triple) for triple in triples],
             kg_dialogue=dialogue.id,
             kg_turn=entry_idx,
             kg_has_gold=bool(reply.used),

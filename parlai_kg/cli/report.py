@@ -73,7 +73,7 @@ def _write_turns(args: argparse.Namespace, loader: Loader) -> None:
         raise KgError(f"--write-turns {args.write_turns} exists, and may hold replies. Name a new file.")
     tasks = [loader.task(name) for name in ([args.task] if args.only else clean_test_tasks(args.task, None))]
     tasks[0].refuse_unknown_flags()
-    turns = {task.name: [task.turns[number] for number in loader.chosen(task)] for task in tasks}
+    turns = {task.name: task.some_turns(loader.chosen(task)) for task in tasks}
     stated = {name: value for name in ("knowledge", "selector") if (value := tasks[0].setting[name])}
     write_turns(args.write_turns, turns, stated)
     print(f"Wrote {sum(map(len, turns.values())):,} turns to {args.write_turns}", file=sys.stderr)

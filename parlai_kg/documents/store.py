@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from parlai_kg.documents.folder import Stamp
 from parlai_kg.errors import KgError
-from parlai_kg.files import atomic, home, remove_drafts
+from parlai_kg.files import atomic, home
 
 VERSION = 1
 
@@ -52,11 +52,9 @@ def save(path: Path, readings: Mapping[str, Reading]) -> None:
     """
     body = json.dumps({name: reading for name, reading in readings.items() if reading.texts}).encode()
     try:
-        with FileLock(f"{path}.lock"):  # So that any other draft is a killed process's.
-            remove_drafts(path)
-            with atomic(path) as draft:
-                draft.touch(0o600)  # It holds the documents' text.
-                draft.write_bytes(_header(body) + b"\n" + body)
+        with FileLock(f"{path}.lock"), atomic(path, sole_writer=True) as draft:
+            draft.touch(0o600)  # It holds the documents' text.
+            draft.write_bytes(_header(body) + b"\n" + body)
     except OSError as error:
         raise KgError(f"Cannot write {path}: {error.strerror}.") from error
 

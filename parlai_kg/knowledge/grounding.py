@@ -16,7 +16,7 @@ from parlai_kg.knowledge.sentences import split_sentences
 from parlai_kg.knowledge.settings import KnowledgeSettings, saw_answer
 from parlai_kg.knowledge.version import learned_version
 from parlai_kg.triples.builder import DialogueState, TripleBuilder
-from parlai_kg.triples.cache import digest
+from parlai_kg.triples.cache import digest, spacy_version
 from parlai_kg.triples.corpus import ReplyTriples
 from parlai_kg.triples.settings import AllenNlpPaths, TripleSettings
 lazy from parlai_kg.knowledge.learned import LearnedSelector
@@ -101,9 +101,9 @@ class Grounder:
         if not (self.learned and any(self.selects(reply, dialogue.background) for reply in replies)):
             return self._each(dialogue, [utterance.text for utterance in dialogue.utterances])
         utterances = [(each.text, each.assistant, each.used, each.candidates) for each in dialogue.utterances]
-        key = digest(
-            [self.mode, self._documents_digest, dialogue.topic, utterances, pool(replies[0], dialogue.background)]
-        )
+        candidates = pool(replies[0], dialogue.background)
+        parser = self.builder.resolver.fingerprint != "none" and spacy_version()
+        key = digest([self.mode, parser, self._documents_digest, dialogue.topic, utterances, candidates])
 
         def select(_: list[str]) -> dict[str, bytes]:
             texts = tuple(utterance.text for utterance in dialogue.utterances[:-1])  # The last is no reply's past.

@@ -32,6 +32,8 @@ class KnowledgeSettings(Flags):
 
 LOCAL_FLAGS = ("documents", "coref_python", "coref_archive")
 """Name files and programs of one machine, so they are never taken from a model."""
+LISTING = "kg_listing"
+"""Set in a teacher's options by a reader that will say which dialogues it wants."""
 
 
 def add_knowledge_flags(parser: argparse.ArgumentParser) -> None:

@@ -11,7 +11,7 @@ WEIGHTS = Path(str(files("parlai_kg.zoo") / "selector" / "selector.safetensors")
 RULES = (
     *("documents/terms", "documents/bm25", "knowledge/past", "knowledge/minilm", "knowledge/passages"),
     *("knowledge/shortlist", "knowledge/library", "knowledge/features", "knowledge/scorer", "knowledge/learned"),
-    *("knowledge/resolving", "triples/names", "triples/rewriting", "triples/reading"),
+    *("knowledge/resolving", "triples/names", "triples/rewriting", "triples/reading", "documents/index"),
 )
 """The modules whose code decides the choice. Whoever changes one is never given the old choices from the cache."""
 

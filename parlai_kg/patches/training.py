@@ -1,14 +1,15 @@
 """The training loop."""
 
 import copy
-import json
 import signal
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from parlai_kg.files import atomic, remove_drafts
+from parlai_kg.files import atomic
 from parlai_kg.patches.registry import around, patches
+lazy from parlai_kg import checkpoint
+
+COUNTS = ("parleys", "_train_steps", "impatience", "best_valid")
 
 
 @patches("parlai.nn.lr_scheduler")
@@ -31,8 +32,7 @@ def atomic_statistics(module: Any) -> None:
         model_file = self.opt.get("model_file")
         if not model_file or "://" in model_file or not module.is_primary_worker():
             return original(self, suffix)
-        remove_drafts(path := f"{model_file}{suffix or ''}.trainstats")
-        with atomic(path) as draft:
+        with atomic(f"{model_file}{suffix or ''}.trainstats", sole_writer=True) as draft:
             stand_in = copy.copy(self)
             stand_in.opt = {"model_file": str(draft).removesuffix(".trainstats")}
             original(stand_in)
@@ -83,11 +83,12 @@ def keep_the_best(module: Any) -> None:
         validating = False
 
         def __init__(self, opt: Any) -> None:
-            """The model file may have improved since the checkpoint, whose best score is the one that ParlAI reads."""
             super().__init__(opt)
-            if self.ours and Path(model_file := opt.get("model_file") or "").is_file():
-                with suppress(FileNotFoundError):
-                    stored = json.loads(Path(f"{model_file}.trainstats").read_bytes()).get("best_valid")
+            if self.ours:
+                vars(self).update(self.agent.progress)
+                self.train_time.total = vars(self).pop("seconds", self.train_time.total)
+                if Path(model_file := opt.get("model_file") or "").is_file():  # It may be better than the checkpoint.
+                    stored = checkpoint.load(model_file, "progress").get("progress", {}).get("best_valid")
                     scores = [each for each in (self.best_valid, stored) if each is not None]
                     self.best_valid = max(scores, key=lambda score: self.valid_optim * score, default=None)
 
@@ -105,13 +106,22 @@ def keep_the_best(module: Any) -> None:
 
         def save_model(self, suffix: str | None = None) -> None:
             if suffix or self.validating or not self.ours:
-                return super().save_model(suffix)
+                return self._save(suffix)
             self.opt["load_from_checkpoint"] = False
             if self.best_valid is not None and self._last_valid_steps != self._train_steps:
                 self.validate()
             if self.best_valid is None or not Path(self.opt["model_file"]).exists():
-                super().save_model()
+                self._save()
             if self.opt["save_after_valid"] or Path(f"{self.opt['model_file']}.checkpoint").exists():
-                super().save_model(".checkpoint")
+                self._save(".checkpoint")
+
+        def _save(self, suffix: str | None = None) -> None:
+            """The counts go with the weights, since a kill may fall between them and .trainstats."""
+            if self.ours:
+                self.agent.progress = {name: getattr(self, name) for name in COUNTS} | {
+                    "_preempted_epochs": max(self._total_epochs, self._preempted_epochs),
+                    "seconds": self.train_time.time(),
+                }
+            super().save_model(suffix)
 
     module.TrainLoop = TrainLoop

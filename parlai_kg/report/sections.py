@@ -103,8 +103,8 @@ def build_sections(
 
 
 def _named_apart(systems: Sequence[System]) -> list[System]:
-    """Models that would share a name go by their paths."""
-    systems = list({Path(system.source).resolve(): system for system in systems}.values())
+    """A system that is given twice under one name counts once. Models that would share a name go by their paths."""
+    systems = list({(Path(system.source).resolve(), system.name): system for system in systems}.values())
     names = Counter([*BUILT_IN, *(system.name for system in systems)])
     return [
         replace(system, name=system.source)

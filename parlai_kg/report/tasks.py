@@ -16,6 +16,7 @@ lazy from parlai.utils import logging
 
 from parlai_kg.checkpoint import stored_options
 from parlai_kg.errors import KgError
+from parlai_kg.knowledge.settings import LISTING
 from parlai_kg.metrics.baselines import best_constant
 from parlai_kg.metrics.overlap import rare_words
 from parlai_kg.metrics.turns import Turn
@@ -41,7 +42,7 @@ class Task:
             self.opt, self.unknown_flags = _options(name, flags, model_file)
             if model_file and self.unknown_flags:
                 raise KgError(f"Neither {name} nor {model_file} takes {' '.join(self.unknown_flags)}.")
-            self.teacher = create_task_agent_from_taskname(Opt({**self.opt, "batchsize": 1}))[0]
+            self.teacher = create_task_agent_from_taskname(Opt({**self.opt, "batchsize": 1, LISTING: True}))[0]
         self.setting: dict[str, Any] = dict(self.teacher.corpus.setting)
         self.name: str = self.setting["task"]
 
@@ -52,7 +53,7 @@ class Task:
 
     @cached_property
     def outline(self) -> list[Turn]:
-        """Every turn, without its knowledge, which may be slow to select."""
+        """Every turn, without its knowledge and triples, which may be slow to make."""
         return self._turns(())
 
     @cached_property
@@ -65,7 +66,7 @@ class Task:
 
     def _turns(self, wanted: Container[str] | None) -> list[Turn]:
         """As the teacher has them before any mutator."""
-        self.teacher.wanted = wanted
+        self.teacher.want(wanted)
         turns, sides = [], Counter[str]()
         for index, dialogue in enumerate(self.teacher.corpus.dialogues):
             sides[dialogue.id] += 1
@@ -80,7 +81,7 @@ class Task:
 
     def messages(self, numbers: Sequence[int]) -> list[Any]:
         """What an agent observes at those turns."""
-        self.teacher.wanted = {self.outline[number].dialogue for number in numbers}
+        self.teacher.want({self.outline[number].dialogue for number in numbers})
         messages = list(self.teacher)
         places = [(message.get("kg_dialogue"), message.get("kg_turn"), *message["eval_labels"]) for message in messages]
         if places != [(turn.dialogue, turn.number, turn.label) for turn in self.outline]:

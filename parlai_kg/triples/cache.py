@@ -43,8 +43,12 @@ def _installed() -> tuple[list[str], str, list[str]]:
     """Read once, since `kg_triples` asks for the key at every episode."""
     rules = [(Path(__file__).parents[1] / f"{name}.py").read_text("utf-8") for name in RULES]
     names = BuiltinResolver().fingerprint  # Its finder of names serves under every resolver.
-    spacy = [importlib.metadata.version("spacy"), model_folder().name]
-    return rules, names, spacy
+    return rules, names, spacy_version()
+
+
+@cache
+def spacy_version() -> list[str]:
+    return [importlib.metadata.version("spacy"), model_folder().name]
 
 
 class Cache:

@@ -70,6 +70,17 @@ def test_a_model_that_is_better_than_its_checkpoint_outlives_a_resumed_run(task,
     assert parlai(f"{flags} -tstep 4")[0]["ppl"].value() == best
 
 
+def test_a_kill_between_the_weights_and_the_statistics_loses_neither_the_step_nor_the_best_score(task, tmp_path):
+    flags = f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -sval true -mf {tmp_path}/m"
+    parlai(f"{flags} -tstep 2")
+    early = {path: path.read_bytes() for path in tmp_path.glob("*.trainstats")}
+    best = parlai(f"{flags} -tstep 8")[0]["ppl"].value()
+    for path, content in early.items():
+        path.write_bytes(content)
+    assert parlai(f"{flags} -tstep 10 -lr 1")[0]["ppl"].value() == best
+    assert checkpoint.load(tmp_path / "m.checkpoint", "training")["training"]["number_training_updates"] == 10
+
+
 def test_ctrl_c_during_a_save_finishes_it_and_then_stops(task, tmp_path, monkeypatch, capsys):
     save = checkpoint.save
     monkeypatch.setattr(checkpoint, "save", lambda *given: signal.raise_signal(signal.SIGINT) or save(*given))

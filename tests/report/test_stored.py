@@ -197,3 +197,9 @@ def test_the_two_sides_of_a_conversation_are_one_dialogue(datapath):
     turns = Loader(["--datapath", datapath]).task("kg_cmu_dog:unseen").outline
     assert len({turn.key for turn in turns}) == len(turns) == 3437
     assert len({turn.dialogue for turn in turns}) < len({turn.episode for turn in turns})
+
+
+def test_a_system_given_twice_has_a_row_for_each_name(report, demo_replies):
+    path = demo_replies("mine", lambda turn: turn.label)
+    rows = next(iter(report(f"a={path} b={path} a={path} -t kg_demo --only --kg-metrics f1").values()))
+    assert [name for name in rows if len(name) == 1] == ["a", "b"]

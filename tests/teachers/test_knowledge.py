@@ -6,8 +6,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from parlai_kg.dialogue import Sentence
 from parlai_kg.knowledge.tfidf import TfidfIndex
+from parlai_kg.triples import corpus
 
-from support import messages, write_dialogues
+from support import messages, parlai, write_dialogues
 
 LINES = [
     "Michael Mann saw an otter in Chicago.",
@@ -72,3 +73,13 @@ def test_a_recited_sentence_does_not_win_the_next_question(tmp_path, selector):
     )
     found = messages(f"-t kg_file --kg-file {path} --documents {tmp_path}/d.txt --triples none --selector {selector}")
     assert [message["selected_knowledge"][0] for message in found] == [otters, otters, heat]
+
+
+def test_a_short_look_builds_only_the_triples_that_it_shows(tmp_path, monkeypatch, capsys):
+    path = write_dialogues(tmp_path / "d.jsonl", [[f"{line} {tmp_path.name}", LINES[1]] * 2 for line in LINES])
+    task, read, record = f"-t kg_file --kg-file {path} -dt valid --graph demo", [], corpus._record
+    monkeypatch.setattr(corpus, "_record", lambda builder, talk: read.append(talk) or record(builder, talk))
+    parlai(f"display_data {task} -n 2 --display-add-fields triples")
+    assert len(read) == 1
+    assert messages(task)[0]["triples"][0][0] in capsys.readouterr().out
+    assert len(read) == len(LINES)
