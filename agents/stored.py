@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import torch
+from parlai.core.build_data import modelzoo_path
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.utils import logging
@@ -101,9 +102,14 @@ class StoredAgent(DescendingAgent):
             raise KgError(f"--init-model {self.opt['init_model']} does not exist.")
         source, training = self._source(), self._should_initialize_optimizer()
         resuming = training and source in (self.opt.get("model_file"), f"{self.opt.get('model_file')}.checkpoint")
-        stored = checkpoint.load(source, "model", "trained", *["training", "progress"] * resuming) if source else {}
+        stored = (
+            checkpoint.load(source, "model", "trained", *["training", "progress", "origin"] * resuming)
+            if source
+            else {}
+        )
         self.trained: dict[str, Any] = stored.get("trained", {"kg_settings": {}, "kg_partitions": []})
         self.progress: dict[str, Any] = stored.get("progress", {})  # The training loop's counts.
+        self.origin = self._origin(stored.get("origin"))
         if self.opt.get("seed") is not None:  # ParlAI seeds only after the weights are drawn.
             torch.manual_seed(self.opt["seed"])
         self.model = self._restore(stored["model"], str(source)) if source else self.new_model()
@@ -112,6 +118,18 @@ class StoredAgent(DescendingAgent):
         share_weights(self.model)
         if training:
             self.prepare_training(stored.get("training", {}))
+
+    def _origin(self, stored: dict[str, Any] | None) -> dict[str, Any]:
+        """Where the run began. The same command resumes it, but another `--init-model` would be passed over."""
+        typed = self.typed.get("init_model")
+        start = typed and str(Path(modelzoo_path(self.opt["datapath"], typed)).resolve())
+        own = Path(self.opt.get("model_file") or "").resolve()
+        if stored and start and start not in (stored["init_model"], str(own), f"{own}.checkpoint"):
+            raise KgError(
+                f"-mf {self.opt['model_file']} exists, and did not start from --init-model {typed}. "
+                "Name a new -mf, or leave --init-model out to resume it."
+            )
+        return stored or {"init_model": start}
 
     def _source(self) -> str | None:
         """The file to load: a resumed run's checkpoint, the model file, or the model to fine-tune."""
@@ -198,8 +216,10 @@ class StoredAgent(DescendingAgent):
             "tokenizer": {"name": self.tokenizer.name, "definition": self.tokenizer.definition},
             "weights": self.model.state_dict(),
         }
-        training = {"training": self.training_state(), "progress": self.progress} if hasattr(self, "optimizer") else {}
-        return {"model": model, "trained": self.trained, **training}
+        parts = {"model": model, "trained": self.trained}
+        if hasattr(self, "optimizer"):
+            parts |= {"training": self.training_state(), "progress": self.progress, "origin": self.origin}
+        return parts
 
     def save(self, path: str | None = None) -> None:
         path = path or self.opt.get("model_file")

@@ -197,6 +197,8 @@ def _options(arguments: Sequence[str], flags: Mapping[str, Any]) -> Any:
     try:
         opt = parser.parse_args([*parser._kwargs_to_str_args(**flags), *arguments])
     except (ImportError, KeyError, ValueError) as error:
+        if unknown := str(error.args[0]).partition("one or more kwargs: ")[2]:
+            raise KgError(f"{name} takes no option {unknown}.") from None
         refuse(error.args[0])
     if opt.get("model_file") and not Path(opt["model_file"]).is_file():
         refuse("it is not in the zoo.")

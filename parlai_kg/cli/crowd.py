@@ -181,7 +181,7 @@ def exclude(args: argparse.Namespace) -> None:
 def export_mephisto(args: argparse.Namespace) -> None:
     """Export a five-scale study as a Mephisto task."""
     count = mephisto.export_task(Study(args.study), args.folder, Units.read(vars(args)).items_per_unit)
-    print(f"Wrote {count} assignments. Launch them with Mephisto's Python: python {args.folder / 'run.py'}")
+    print(f"Assignments written: {count}. Launch them with Mephisto's Python: python {args.folder / 'run.py'}")
 
 
 def import_mephisto(args: argparse.Namespace) -> None:

@@ -3,10 +3,11 @@
 ParlAI's need NCCL and a GPU, listen on every interface, hang when a rank dies, and cannot be started by torchrun.
 """
 
+import os
 import random
 import tempfile
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,6 @@ lazy import torch
 lazy from parlai.scripts.eval_model import eval_model
 lazy from parlai.scripts.train_model import TrainLoop
 lazy from parlai.utils import logging
-lazy from parlai.utils.distributed import override_print
 lazy from torch.nn.parallel import DistributedDataParallel
 
 from parlai_kg.errors import KgError
@@ -60,7 +60,10 @@ def _as_rank(script: Callable[[Any], Any], opt: Any, gpus: int) -> Any:
     for start in (random.seed, np.random.seed, torch.manual_seed):  # Stock teachers draw their dialogues at random.
         start(seed)
     logging.set_log_level(opt.get("loglevel", "info").upper())
-    with override_print(suppress=rank() > 0 and not opt.get("verbose")), mistakes_named():
+    with ExitStack() as stack, mistakes_named():
+        if rank() and not opt.get("verbose"):  # ParlAI's `override_print` replaces `print`, so numba cannot load.
+            logging.disable()
+            stack.enter_context(redirect_stdout(stack.enter_context(Path(os.devnull).open("w", encoding="utf-8"))))
         logging.info(f"{ranks()} ranks, each with batches of {opt['batchsize']}, on {'GPUs' if gpus else 'CPUs'}.")
         return script(opt)
 

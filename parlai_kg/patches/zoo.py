@@ -56,3 +56,15 @@ def agent_of_init_model(module: Any) -> None:
         original(self, *args)
         if self.opt.get("init_model") and not self.opt.get("model"):
             self.opt["model"] = module.get_model_name(self.opt)
+
+
+@patches("parlai.core.agents")
+def quiet_fine_tuning(module: Any) -> None:
+    """ParlAI advises copying every flag of `--init-model`, its rate and its length too. Our files keep their sizes."""
+
+    @around(module, "compare_init_model_opts")
+    def _(original: Any, opt: Any, current: Any) -> None:
+        if not is_our_agent(current.get("model")):
+            original(opt, current)
+        elif opt.get("init_model"):
+            opt["init_model"] = module.modelzoo_path(opt["datapath"], opt["init_model"])

@@ -95,6 +95,11 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(task, tmp_path):
     torch.testing.assert_close(weights(tmp_path / "parts"), weights(tmp_path / "whole"), rtol=0, atol=0)
 
 
+def test_ranks_can_load_the_compiled_kernels(task, tmp_path):
+    flags = f"-m cntf {QUICK} --hidden-size 64 {task} -mf {tmp_path}/m -tstep 1 -bs 4 --distributed-world-size 2"
+    assert parlai(f"multiprocessing_train {flags}")[0]["exs"] == 13
+
+
 def test_triples_are_built_once(tmp_path):
     for split in ("train", "valid", "test"):
         write_dialogues(tmp_path / f"{split}.jsonl", [[f"Do {n} {split} otters swim?", "Yes."] for n in range(3)])

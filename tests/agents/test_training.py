@@ -81,6 +81,18 @@ def test_a_kill_between_the_weights_and_the_statistics_loses_neither_the_step_no
     assert checkpoint.load(tmp_path / "m.checkpoint", "training")["training"]["number_training_updates"] == 10
 
 
+def test_init_model_resumes_its_own_run_and_refuses_another_model_file(tiny_cntf, task, tmp_path):
+    flags = f"train_model {task} -bs 4 -sval true --skip-generation true"
+    for steps in (1, 2):
+        valid, _ = parlai(f"{flags} --init-model {tiny_cntf} -mf {tmp_path}/tuned -tstep {steps}")
+    assert valid["exs"] and checkpoint.load(tmp_path / "tuned.checkpoint", "progress")["progress"]["_train_steps"] == 2
+    parlai(f"{flags} -m cntf {QUICK} -mf {tmp_path}/other -tstep 1")
+    before = (tmp_path / "other").read_bytes()
+    with pytest.raises(SystemExit, match="did not start from --init-model"):
+        parlai(f"{flags} --init-model {tiny_cntf} -mf {tmp_path}/other -tstep 2")
+    assert (tmp_path / "other").read_bytes() == before
+
+
 def test_ctrl_c_during_a_save_finishes_it_and_then_stops(task, tmp_path, monkeypatch, capsys):
     save = checkpoint.save
     monkeypatch.setattr(checkpoint, "save", lambda *given: signal.raise_signal(signal.SIGINT) or save(*given))
