@@ -1,13 +1,14 @@
-"""Greedy, beam, sampled and consensus search. The model runs on the whole batch, and each turn keeps its own books."""
+"""Every way to search. The model runs on the whole batch, and each turn keeps its own books."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
 from torch import Tensor
 
 from parlai_kg.decoding.books import Beam, Books, Hypothesis, Samples
+from parlai_kg.decoding.guidance import Expectation, Guide, Step
 from parlai_kg.decoding.settings import DecodingSettings
 from parlai_kg.models.base import Generator, Turn
 from parlai_kg.models.packing import pad
@@ -28,6 +29,23 @@ def search(
     model: Generator, turns: Sequence[Turn], tokenizer: Tokenizer, settings: DecodingSettings
 ) -> list[list[Hypothesis]]:
     """Each turn's replies, best first."""
+    guide = None
+    if settings.inference == "guided":
+        expected = Expectation(len(turns), settings.consensus_samples, tokenizer, model.device)
+        _grow(model, turns, tokenizer, replace(settings, inference="consensus"), expected)
+        guide = Guide(expected.counts, tokenizer, settings.guide_weight)
+        settings = replace(settings, inference="beam", beam_length_penalty=0)
+    return [books.results() for books in _grow(model, turns, tokenizer, settings, guide)]
+
+
+def _grow(
+    model: Generator,
+    turns: Sequence[Turn],
+    tokenizer: Tokenizer,
+    settings: DecodingSettings,
+    steer: Callable[[Step], Tensor] | None,
+) -> list[Books]:
+    """`steer` sees each step, and gives the scores that it is to choose by."""
     kind = Samples if settings.inference == "consensus" else Beam
     beams: list[Books] = [kind(turn, tokenizer, settings) for turn in turns]
     active = beams
@@ -40,6 +58,9 @@ def search(
         probabilities[:, tokenizer.unspeakable] = 0
         blocked = [(row, token) for row, (beam, tokens) in enumerate(rows) for token in beam.blocked(tokens)]
         probabilities[[row for row, _ in blocked], [token for _, token in blocked]] = 0
+        if steer:
+            live = [(turn, each.draws) for turn, beam in enumerate(beams) for each in beam.alive]
+            probabilities = steer(Step(probabilities, said, *map(list, zip(*live, strict=True))))
         options = _options(probabilities, active, settings)
         parents, first = [], 0
         for beam in active:
@@ -51,7 +72,7 @@ def search(
             break
         if parents != list(range(len(rows))):
             state = state.select(parents)
-    return [beam.results() for beam in beams]
+    return beams
 
 
 def _options(probabilities: Tensor, beams: list[Books], settings: DecodingSettings) -> list[list[tuple[int, float]]]:
@@ -93,7 +114,7 @@ def candidates(
     count = settings.num_candidates
     if settings.inference == "beam":
         return search(model, turns, tokenizer, replace(settings, beam_size=count))
-    if settings.inference == "consensus":
+    if settings.inference in ("consensus", "guided"):
         settings = replace(settings, inference="topk")
     if settings.inference == "greedy" and not model.samples:
         settings = replace(settings, inference="sample")

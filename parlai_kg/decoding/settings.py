@@ -9,9 +9,9 @@ from parlai_kg.flags import Flags, flag, flag_name
 @dataclass(frozen=True)
 class DecodingSettings(Flags):
     inference: str = flag(
-        "beam", "How to search.", choices=("greedy", "beam", "sample", "topk", "nucleus", "consensus")
+        "beam", "How to search.", choices=("greedy", "beam", "sample", "topk", "nucleus", "consensus", "guided")
     )
-    beam_size: int = flag(4, "The width of --inference beam.", low=1, high=256)
+    beam_size: int = flag(4, "The width of --inference beam and guided.", low=1, high=256)
     beam_min_length: int = flag(1, "The fewest tokens in a reply.", low=0)
     beam_max_length: int = flag(100, "The most tokens in a reply.", low=1, high=2048)
     beam_length_penalty: float = flag(0.65, "A beam's score is divided by ((1 + length) / 6) to this power.", low=0)
@@ -20,11 +20,12 @@ class DecodingSettings(Flags):
     temperature: float = flag(1.0, "Flattens (above 1) or sharpens what is sampled from.", low=0.01)
     topk: int = flag(10, "How many tokens --inference topk and consensus sample among.", low=1)
     topp: float = flag(0.9, "The probability mass that --inference nucleus samples from.", low=0, high=1)
-    consensus_samples: int = flag(16, "How many samples --inference consensus chooses among.", low=1, high=256)
+    consensus_samples: int = flag(16, "How many samples --inference consensus and guided draw.", low=1, high=256)
     consensus_floor: float = flag(0.03, "It samples no token under this share of the likeliest one's.", low=0, high=1)
     consensus_knowledge: float = flag(
         0.0, "The knowledge's own say in the consensus, against 1 for all samples.", low=0
     )
+    guide_weight: float = flag(12.0, "What --inference guided pays for an expected word.", low=0, high=15)
     decode_seed: int = flag(0, "Seeds all sampling at inference, together with the turn's own input.")
     num_candidates: int = flag(1, "Above 1, also give this many replies as text_candidates.", low=1, high=256)
 
@@ -38,5 +39,6 @@ class DecodingSettings(Flags):
     def describe(self) -> str:
         """The search, and each of its flags that is not at its default."""
         method = f"beam {self.beam_size}" if self.inference == "beam" else self.inference
-        changed = self.as_dict().items() - DecodingSettings(self.inference, self.beam_size).as_dict().items()
+        named = DecodingSettings(self.inference, self.beam_size) if method != "guided" else DecodingSettings(method)
+        changed = self.as_dict().items() - named.as_dict().items()
         return " ".join([method, *(f"{flag_name(name)} {value}" for name, value in sorted(changed))])
