@@ -32,7 +32,8 @@ def make_items(
     tasks = [loader.task(name) for name in names]
     if tasks[0].unknown_flags and not files:
         raise KgError(f"Unknown flags: {' '.join(tasks[0].unknown_flags)}.")
-    sample = _sample({each.name: each.outline for each in tasks}, design, limit)
+    by_name = {each.name: each for each in tasks}
+    sample = _sample({name: each.outline for name, each in by_name.items()}, design, limit)
     dialogues.update(turn.dialogue for turns in sample.values() for turn in turns)
     if design.kind == "chat":
         models = [chat_system(each, flags, tasks[0].unknown_flags, list(map(_split, sample))) for each in systems]
@@ -53,12 +54,15 @@ def make_items(
                 f"{name} has no replies for {missing[0]}. Add that split's file as {name}=FILE, "
                 f"or study one split with -t {next(iter(by_task))} --only."
             )
-    for each in tasks:  # Only now is knowledge selected, for the sample alone.
-        if each.name in sample:
-            numbers = {turn.key: number for number, turn in enumerate(each.outline)}
-            sample[each.name] = each.some_turns([numbers[turn.key] for turn in sample[each.name]])
+    sample = {name: _with_knowledge(by_name[name], turns) for name, turns in sample.items()}
     described = [System(name, {_split(t): loaded[name][t].setting for t in sample}) for name in loaded]
     return described, _rated_items(sample, loaded, design)
+
+
+def _with_knowledge(task: Task, turns: Sequence[Turn]) -> list[Turn]:
+    """Selecting it is slow, so it waits for the sample."""
+    numbers = {turn.key: number for number, turn in enumerate(task.outline)}
+    return task.some_turns([numbers[turn.key] for turn in turns])
 
 
 def _own_division(models: Iterable[str], task: str, flags: Sequence[str]) -> list[str]:

@@ -59,8 +59,9 @@ def _grow(
         blocked = [(row, token) for row, (beam, tokens) in enumerate(rows) for token in beam.blocked(tokens)]
         probabilities[[row for row, _ in blocked], [token for _, token in blocked]] = 0
         if steer:
-            live = [(turn, each.draws) for turn, beam in enumerate(beams) for each in beam.alive]
-            probabilities = steer(Step(probabilities, said, *map(list, zip(*live, strict=True))))
+            owners = [turn for turn, beam in enumerate(beams) for _ in beam.alive]
+            draws = [hypothesis.draws for beam in active for hypothesis in beam.alive]
+            probabilities = steer(Step(probabilities, said, owners, draws))
         options = _options(probabilities, active, settings)
         parents, first = [], 0
         for beam in active:

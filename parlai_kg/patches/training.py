@@ -85,8 +85,9 @@ def keep_the_best(module: Any) -> None:
         def __init__(self, opt: Any) -> None:
             super().__init__(opt)
             if self.ours:
-                vars(self).update(self.agent.progress)
-                self.train_time.total = vars(self).pop("seconds", self.train_time.total)
+                for name in self.agent.progress.keys() & {*COUNTS, "_preempted_epochs"}:
+                    setattr(self, name, self.agent.progress[name])
+                self.train_time.total = self.agent.progress.get("seconds", self.train_time.total)
                 if Path(model_file := opt.get("model_file") or "").is_file():  # It may be better than the checkpoint.
                     stored = checkpoint.load(model_file, "progress").get("progress", {}).get("best_valid")
                     scores = [each for each in (self.best_valid, stored) if each is not None]
