@@ -94,7 +94,8 @@ class GroundedTeacher(OrderedTeacher, ABC):
         super().__init__(opt, shared)
         self.split = DatatypeHelper.fold(self.datatype)
         self.corpus: Corpus = shared["corpus"] if shared else self._load()
-        if not (shared or 0 < (opt.get("num_examples") or 0) <= UTTERANCES_A_WORKER or opt.get(LISTING)):
+        few = 0 < int(opt.get("num_examples") or 0) <= UTTERANCES_A_WORKER  # `display_model` gives a string.
+        if not (shared or few or opt.get(LISTING)):  # Otherwise each dialogue's triples wait until it is read.
             self.want(None)
         self.reset()
 
