@@ -1,7 +1,9 @@
 """The training loop."""
 
 import copy
+import json
 import signal
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +71,14 @@ def no_validation_data(module: Any) -> None:
         return False
 
 
+def _best_score(model_file: str) -> float | None:
+    """A model file that holds no counts has them in its .trainstats."""
+    counts = checkpoint.load(model_file, "progress").get("progress")
+    with suppress(FileNotFoundError):
+        counts = counts or json.loads(Path(f"{model_file}.trainstats").read_bytes())
+    return (counts or {}).get("best_valid")
+
+
 @patches("parlai.scripts.train_model")
 def keep_the_best(module: Any) -> None:
     """End a run of one of our agents with the best weights in the model file and the last in the checkpoint.
@@ -89,8 +99,7 @@ def keep_the_best(module: Any) -> None:
                     setattr(self, name, self.agent.progress[name])
                 self.train_time.total = self.agent.progress.get("seconds", self.train_time.total)
                 if Path(model_file := opt.get("model_file") or "").is_file():  # It may be better than the checkpoint.
-                    stored = checkpoint.load(model_file, "progress").get("progress", {}).get("best_valid")
-                    scores = [each for each in (self.best_valid, stored) if each is not None]
+                    scores = [each for each in (self.best_valid, _best_score(model_file)) if each is not None]
                     self.best_valid = max(scores, key=lambda score: self.valid_optim * score, default=None)
 
         @property

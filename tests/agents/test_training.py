@@ -60,23 +60,26 @@ def test_the_last_steps_are_validated_and_a_worse_resumed_run_keeps_the_best_mod
     assert (steps("m"), steps("m.checkpoint")) == (6, 8)
 
 
-def test_a_model_that_is_better_than_its_checkpoint_outlives_a_resumed_run(task, tmp_path):
-    flags = f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -sval true -mf {tmp_path}/m"
+def left_behind(pattern, steps, task, folder):
+    """A run of `steps` whose files matching `pattern` are its second step's. Gives its flags and best score."""
+    flags = f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -sval true -mf {folder}/m"
     parlai(f"{flags} -tstep 2")
-    early = {path: path.read_bytes() for path in tmp_path.glob("m.checkpoint*")}
-    best = parlai(f"{flags} -tstep 10")[0]["ppl"].value()
+    early = {path: path.read_bytes() for path in folder.glob(pattern)}
+    best = parlai(f"{flags} -tstep {steps}")[0]["ppl"].value()
     for path, content in early.items():
         path.write_bytes(content)
+    return flags, best
+
+
+@pytest.mark.parametrize("counts", [["progress"], []], ids=["counts in the file", "counts in .trainstats alone"])
+def test_a_model_that_is_better_than_its_checkpoint_outlives_a_resumed_run(counts, task, tmp_path):
+    flags, best = left_behind("m.checkpoint*", 10, task, tmp_path)
+    checkpoint.save(tmp_path / "m", checkpoint.load(tmp_path / "m", "model", "trained", "training", "origin", *counts))
     assert parlai(f"{flags} -tstep 4")[0]["ppl"].value() == best
 
 
 def test_a_kill_between_the_weights_and_the_statistics_loses_neither_the_step_nor_the_best_score(task, tmp_path):
-    flags = f"train_model -m cntf {QUICK} {task} -bs 4 -vstep 2 -sval true -mf {tmp_path}/m"
-    parlai(f"{flags} -tstep 2")
-    early = {path: path.read_bytes() for path in tmp_path.glob("*.trainstats")}
-    best = parlai(f"{flags} -tstep 8")[0]["ppl"].value()
-    for path, content in early.items():
-        path.write_bytes(content)
+    flags, best = left_behind("*.trainstats", 8, task, tmp_path)
     assert parlai(f"{flags} -tstep 10 -lr 1")[0]["ppl"].value() == best
     assert checkpoint.load(tmp_path / "m.checkpoint", "training")["training"]["number_training_updates"] == 10
 
