@@ -2,19 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from logging import LogRecord
 
 from parlai.core.agents import Agent
 from parlai.core.message import Message
 from parlai.core.opt import Opt
 from parlai.core.params import ParlaiParser
 from parlai.core.worlds import create_task
-from parlai.utils.logging import logger
 
 from parlai_kg.distributed import gather
 from parlai_kg.errors import KgError
 from parlai_kg.flags import Flags, flag
 from parlai_kg.knowledge.messages import label_of, strings, user_text
+from parlai_kg.logs import unlogged
 from parlai_kg.text.tokenizer import LEARNED, Tokenizer
 
 
@@ -64,16 +63,8 @@ def new_tokenizer(opt: Opt) -> Tokenizer:
 def training_messages(opt: Opt) -> Iterator[Message]:
     """Each message of the training split once, and of no other."""
     once = {"datatype": "train:ordered:stream", "batchsize": 1, "num_workers": 0, "triples": "none"}
-
-    def not_the_setting(record: LogRecord) -> bool:
-        """This pass has no triples, so its setting is not the run's."""
-        return not record.getMessage().startswith("setting:")
-
-    logger.addFilter(not_the_setting)
-    try:
+    with unlogged("setting:"):  # This pass has no triples, so its setting is not the run's.
         world = create_task(Opt({**opt, **once}), Agent(opt))
-    finally:
-        logger.removeFilter(not_the_setting)
     for each in getattr(world, "worlds", [world]):
         teacher = each.get_task_agent()
         yield from (teacher.act() for _ in range(teacher.num_examples()))

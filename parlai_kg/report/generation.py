@@ -16,10 +16,10 @@ lazy import torch
 lazy from parlai.core.agents import create_agent, create_agent_from_shared
 lazy from parlai.core.loader import load_agent_module
 lazy from parlai.core.opt import Opt
-lazy from parlai.utils.logging import logger
 lazy from tqdm import tqdm
 
 from parlai_kg.errors import KgError
+from parlai_kg.logs import unlogged
 from parlai_kg.metrics.turns import Reply
 from parlai_kg.report.kept import digest, file_digests, kept
 from parlai_kg.report.tasks import Task, parlai_to_stderr
@@ -60,15 +60,8 @@ def _dependencies(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
 
 
 def _run(opt: Any, messages: Sequence[Any]) -> dict[str, Any]:
-    def wanted(record: Any) -> bool:
-        """ParlAI warns of each flag that differs from training's, and a report sets several."""
-        return not record.getMessage().startswith("Overriding opt")
-
-    logger.addFilter(wanted)
-    try:
+    with unlogged("Overriding opt"):  # ParlAI warns of each flag that differs from training's, and we set several.
         agent = create_agent(opt, requireModelExists=True)
-    finally:
-        logger.removeFilter(wanted)
     random.seed(0)
     torch.manual_seed(0)
     replies = {}
